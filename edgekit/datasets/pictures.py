@@ -1,0 +1,72 @@
+"""Finding, reading and encoding picture files."""
+
+import io
+import os
+import re
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from edgekit.arrays import Picture
+from edgekit.errors import EdgekitError
+
+SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+MAX_PIXELS = 64_000_000
+
+
+class Readable(Protocol):
+    """A file on disk or in a bundle; `str` gives its name."""
+
+    def read_bytes(self) -> bytes: ...
+
+
+def find_pictures(root: Path) -> list[Path]:
+    """Every picture below `root`, with 2.png before 10.png, less hidden files and macOS leftovers."""
+    found: list[Path] = []
+    above: dict[str, frozenset[str]] = {}
+    for folder, folders, files in os.walk(root, followlinks=True):
+        chain = above.pop(folder, frozenset())
+        real = os.path.realpath(folder)
+        if real in chain:  # a link to a folder above it
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        above.update({f"{folder.rstrip('/')}/{name}": chain | {real} for name in folders})
+        paths = (Path(folder, name) for name in files if not name.startswith("."))
+        found += (path for path in paths if path.suffix.lower() in SUFFIXES)
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+
+def open_picture(file: Readable) -> Image.Image:
+    """Decode a whole file, turned upright by its EXIF tag."""
+    try:
+        image = Image.open(io.BytesIO(file.read_bytes()), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        ImageOps.exif_transpose(image, in_place=True)
+    except Image.DecompressionBombError as error:
+        raise EdgekitError(f"{file}: over {MAX_PIXELS // 10**6} megapixels. Scale it down.") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or "it is damaged, or not a picture"
+        raise EdgekitError(f"{file}: cannot read it ({cause}). Replace or remove it.") from error
+    return image
+
+
+def read_picture(file: Readable) -> Picture:
+    """Return (H, W) grey in the file's own depth, or (H, W, 3) uint8 RGB."""
+    image = open_picture(file)
+    if image.mode in ("1", "LA"):
+        image = image.convert("L")
+    elif image.mode not in ("L", "RGB", "F") and not image.mode.startswith("I"):
+        image = image.convert("RGBA").convert("RGB")
+    pixels = np.asarray(image)
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+
+
+def encode_png(picture: Picture) -> bytes:
+    content = io.BytesIO()
+    Image.fromarray(picture).save(content, "PNG", compress_level=3)
+    return content.getvalue()

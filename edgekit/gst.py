@@ -1,0 +1,46 @@
+"""The system's GStreamer, loaded and started."""
+
+from typing import Any
+
+import numpy as np
+
+from edgekit.arrays import Picture
+from edgekit.errors import EdgekitError
+
+try:
+    import gi
+
+    gi.require_versions({"Gst": "1.0", "GstVideo": "1.0"})
+    from gi.repository import GLib, Gst, GstVideo
+except (ImportError, ValueError) as error:
+    raise EdgekitError(f"GStreamer does not load ({error}). In edgekit's folder, run: make system") from error
+
+__all__ = ["GLib", "Gst", "GstVideo", "has_element", "parse_pipeline", "wrap_picture"]
+
+Gst.init([])
+
+
+def has_element(name: str) -> bool:
+    return Gst.ElementFactory.find(name) is not None
+
+
+def parse_pipeline(description: str) -> Any:
+    try:
+        return Gst.parse_launch_full(description, None, Gst.ParseFlags.FATAL_ERRORS)
+    except GLib.Error as error:
+        cure = (
+            "Install the GStreamer plugin that has it; NVIDIA's come with JetPack."
+            if error.code == Gst.ParseError.NO_SUCH_ELEMENT
+            else "Write elements as for gst-launch-1.0, and leave out the sink."
+        )
+        raise EdgekitError(f"GStreamer cannot make the pipeline ({error.message}). {cure}") from error
+
+
+def wrap_picture(picture: Picture, fps: int = 0) -> tuple[Any, Any]:
+    """The caps and buffer for uint8 or uint16 grey, or uint8 RGBA."""
+    height, width = picture.shape[:2]
+    rows = np.ascontiguousarray(picture).reshape(height, -1).view(np.uint8)
+    name = {1: "GRAY8", 2: "GRAY16_LE", 4: "RGBA"}[rows.shape[1] // width]
+    caps = Gst.Caps.from_string(f"video/x-raw,format={name},width={width},height={height},framerate={fps}/1")
+    # GStreamer's rows are multiples of 4 bytes.
+    return caps, Gst.Buffer.new_wrapped(np.pad(rows, ((0, 0), (0, -rows.shape[1] % 4))).tobytes())

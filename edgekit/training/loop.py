@@ -1,0 +1,224 @@
+"""The one training loop."""
+
+import itertools
+import logging
+import math
+import pickle
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from os import PathLike, cpu_count
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast, set_seed
+from pydantic import ValidationError
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from edgekit.arrays import Bytes, Floats, Size
+from edgekit.datasets import Dataset, open_dataset
+from edgekit.errors import EdgekitError, explain
+from edgekit.files import holding, replacing, write_file
+from edgekit.progress import progress_bar
+from edgekit.tasks.scoring import compare_all
+from edgekit.tasks.segment import HEADLINE, score
+from edgekit.training import speed
+from edgekit.training.curves import draw_curves
+from edgekit.training.lite import Lite
+from edgekit.training.loss import segment_loss
+from edgekit.training.recipe import choose_spec, digest_of, open_run
+from edgekit.training.run import BEST_WEIGHTS, CHECKPOINT, CURVES, DEFAULT_BACKBONE, GRAPH, Recipe, Run, Validation, best_of
+from edgekit.training.stream import Examples
+from edgekit.training.to_onnx import to_onnx
+
+log = logging.getLogger(__name__)
+
+_LEARNING_RATE = 2e-3
+_WEIGHT_DECAY = 0.05
+_WARM_UP = 0.03
+# Validate and checkpoint whenever the run passes one of these fractions: more often near the end,
+# where the best weights are.
+_MARKS = [step / 10 for step in range(1, 8)] + [0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975]
+# A short run against the clock skips marks, to spend no more than about this on validation.
+_VALIDATION_SHARE = 0.04
+# The most work that an interruption loses.
+_CHECKPOINT_S = 30
+
+
+def train(
+    data: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    model: str = "lite",
+    minutes: float | None = None,
+    epochs: int | None = None,
+    size: Size | None = None,
+    backbone: str = DEFAULT_BACKBONE,
+    pretrained: bool = True,
+    batch_size: int = 16,
+    seed: int = 0,
+) -> Run:
+    """Train on `data` into the folder `output`, resuming the run there if there is one.
+
+    Training ends after `minutes` or `epochs`, whichever comes first; with neither, after 30 minutes.
+    """
+    folder, dataset = Path(output), open_dataset(Path(data))
+    try:
+        recipe = Recipe.model_validate({
+            "data": dataset.root.resolve(),
+            "data_digest": digest_of(dataset),
+            "spec": choose_spec(dataset, size),
+            "model": model,
+            "backbone": backbone,
+            "pretrained": pretrained,
+            "minutes": 30 if minutes is None and epochs is None else minutes,
+            "epochs": epochs,
+            "batch_size": batch_size,
+            "seed": seed,
+        })  # fmt: skip
+    except ValidationError as error:
+        raise EdgekitError(explain(error)) from error
+    run = open_run(folder, recipe)
+    if run.finished:
+        log.info("%s has already finished", folder)
+        return run
+    trainer = _Trainer(run, dataset, folder)
+    with holding(folder) if trainer.leads else nullcontext():
+        trainer.fit()
+    return run
+
+
+class _Trainer:
+    def __init__(self, run: Run, dataset: Dataset, folder: Path) -> None:
+        self.run, self.recipe, self.folder = run, run.recipe, folder
+        recipe = run.recipe
+        self.examples = Examples(dataset.split("train"), recipe.spec, recipe.seed)
+        self.held_out = dataset.split("val")
+        for sample in self.held_out:
+            sample.load()  # a damaged frame is better found now
+
+        self.accelerator = Accelerator(mixed_precision=speed.mixed_precision(), cpu=not torch.cuda.is_available())
+        self.leads = self.accelerator.is_main_process
+        set_seed(recipe.seed)
+        resuming = (folder / CHECKPOINT).exists()
+        self.net = Lite(recipe.spec, recipe.backbone, recipe.pretrained and not resuming)
+        self.net.to(self.accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self.accelerator.device.type == "cpu":
+            speed.tune_for_cpu(self.net)
+        weights = list(self.net.parameters())
+        groups = [
+            {"params": [w for w in weights if w.ndim > 1], "weight_decay": _WEIGHT_DECAY},
+            {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.model, self.optimiser = self.accelerator.prepare(self.net, torch.optim.AdamW(groups, fused=True))
+        self.step, self.started, self.validating_s = 0, time.monotonic(), 0.0
+        if resuming:
+            self._resume()
+
+    def fit(self) -> None:
+        recipe = self.recipe
+        if self.leads:
+            self.run.write(self.folder)
+            log.info(
+                "Training %s at %dx%dx%d on %d frames, validating on %d",
+                recipe.model, *recipe.spec.size, recipe.spec.channels, len(self.examples.samples), len(self.held_out),
+            )  # fmt: skip
+        losses: list[float] = []
+        done, saved = self._done(), time.monotonic()
+        with progress_bar("Training", self.leads) as show:
+            for pixels, labels in self._batches():
+                losses.append(self._learn(pixels, labels, done))
+                before, done = done, self._done()
+                show(done, f"epoch {self._epoch():.1f}, loss {losses[-1]:.3f}")
+                at_mark = any(before < mark <= done for mark in _MARKS)
+                affordable = recipe.minutes is None or self.validating_s < _VALIDATION_SHARE * self._seconds()
+                if self.leads and (done >= 1 or (at_mark and affordable)):
+                    self._validate(sum(losses) / len(losses))
+                    losses.clear()
+                if done >= 1:
+                    break
+                if self.leads and (at_mark or time.monotonic() - saved > _CHECKPOINT_S):
+                    self._checkpoint()
+                    saved = time.monotonic()
+        if self.leads:
+            write_file(self.folder / GRAPH, to_onnx(self.folder, recipe))
+            self.run.finished = True
+            self.run.write(self.folder)
+            (self.folder / CHECKPOINT).unlink(missing_ok=True)
+
+    def _batches(self) -> Iterator[list[Tensor]]:
+        size, processes = self.recipe.batch_size, self.accelerator.num_processes
+        firsts = itertools.count((self.step * processes + self.accelerator.process_index) * size, processes * size)
+        workers = 0 if self.accelerator.device.type == "cpu" else min(8, (cpu_count() or 1) // processes)
+        numbers = (list(range(first, first + size)) for first in firsts)
+        return iter(DataLoader(self.examples, batch_sampler=numbers, num_workers=workers))
+
+    def _learn(self, pixels: Tensor, labels: Tensor, done: float) -> float:
+        rate = min(1, 0.02 + done / _WARM_UP) * (1 + math.cos(math.pi * min(done, 0.99))) / 2
+        for group in self.optimiser.param_groups:
+            group["lr"] = _LEARNING_RATE * rate
+        device = self.accelerator.device
+        loss = segment_loss(self.model(pixels.to(device)), labels.to(device))
+        self.accelerator.backward(loss)
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        self.step += 1
+        return loss.item()
+
+    def _epoch(self) -> float:
+        seen: int = self.step * self.recipe.batch_size * self.accelerator.num_processes
+        return seen / len(self.examples.samples)
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def _done(self) -> float:
+        """The fraction of the run that has passed, on the leading process's clock."""
+        by_time = self._seconds() / (60 * (self.recipe.minutes or math.inf))
+        by_epochs = self._epoch() / (self.recipe.epochs or math.inf)
+        return float(broadcast(torch.tensor(max(by_time, by_epochs), device=self.accelerator.device)))
+
+    def _validate(self, loss: float) -> None:
+        @torch.no_grad()
+        def infer(pixels: Bytes) -> Floats:
+            # The class's own forward runs in float32, as the exported graph does.
+            return Lite.forward(self.net, torch.from_numpy(pixels).to(self.accelerator.device)).cpu().numpy()
+
+        if not math.isfinite(loss):
+            raise EdgekitError(f"{self.folder}: the loss is not a number. Try another --seed or --backbone.")
+        began = time.monotonic()
+        self.net.eval()
+        metrics = score(compare_all([infer], self.recipe.spec, self.held_out)[0])
+        self.net.train()
+        point = Validation(step=self.step, epoch=self._epoch(), seconds=self._seconds(), loss=loss, metrics=metrics)
+        history = self.run.history
+        history.append(point)
+        if best_of(history, HEADLINE) is point:
+            weights = {key: value.contiguous() for key, value in self.net.state_dict().items()}
+            write_file(self.folder / BEST_WEIGHTS, safetensors.torch.save(weights))
+        self.run.write(self.folder)
+        draw_curves(history, self.folder / CURVES)
+        self.validating_s += time.monotonic() - began
+        log.info(
+            "%5.1f min, epoch %5.1f: loss %.3f, validation %s %.4f",
+            point.seconds / 60, point.epoch, loss, HEADLINE, metrics[HEADLINE],
+        )  # fmt: skip
+
+    def _checkpoint(self) -> None:
+        state = {"weights": self.net.state_dict(), "optimiser": self.optimiser.state_dict()}
+        with replacing(self.folder / CHECKPOINT) as file:
+            torch.save({**state, "step": self.step, "seconds": self._seconds()}, file)
+
+    def _resume(self) -> None:
+        path = self.folder / CHECKPOINT
+        try:
+            state = torch.load(path, map_location=self.accelerator.device, weights_only=True)
+            self.net.load_state_dict(state["weights"])
+            self.optimiser.load_state_dict(state["optimiser"])
+        except (OSError, EOFError, KeyError, RuntimeError, pickle.UnpicklingError) as error:
+            raise EdgekitError(f"{path}: it is damaged. Export the run as it is, or train into a new folder.") from error
+        self.step, self.started = state["step"], time.monotonic() - state["seconds"]
+        log.info("Resuming at epoch %.1f", self._epoch())
