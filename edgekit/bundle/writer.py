@@ -1,0 +1,56 @@
+"""Writing a bundle."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgekit.bundle.manifest import MANIFEST, MAX_FRAMES, Frame, Manifest
+from edgekit.datasets import Sample
+from edgekit.datasets.pictures import encode_png
+from edgekit.files import replacing
+
+_MAX_SET_BYTES = 64 * 2**20
+
+
+class BundleWriter:
+    """Gathers members, then writes them all at once."""
+
+    def __init__(self) -> None:
+        self.members: dict[str, bytes] = {}
+
+    def add_array(self, name: str, array: NDArray[Any]) -> None:
+        content = io.BytesIO()
+        np.save(content, array, allow_pickle=False)
+        self.members[name] = content.getvalue()
+
+    def add_frames(self, folder: str, samples: Sequence[Sample]) -> dict[int, Frame]:
+        """Add a random draw of `samples`, as many as a set may hold. The keys are their indices."""
+        frames, used = {}, 0
+        for index in np.random.default_rng(0).permutation(len(samples))[:MAX_FRAMES].tolist():
+            sample = samples[index]
+            image = sample.image.read_bytes()
+            used += len(image)
+            if used > _MAX_SET_BYTES and frames:
+                break
+            frame = frames[index] = Frame(
+                name=sample.name,
+                image=f"{folder}/{index}{PurePath(sample.name).suffix.lower()}",
+                mask=f"{folder}/{index}.mask.png",
+            )
+            self.members[frame.image] = image
+            self.members[frame.mask] = encode_png(sample.read_mask(sample.mask))
+        return dict(sorted(frames.items()))
+
+    def write(self, path: Path, manifest: Manifest) -> None:
+        files = {name: hashlib.sha256(content).hexdigest() for name, content in self.members.items()}
+        listing = manifest.model_copy(update={"files": files}).model_dump_json(indent=1).encode()
+        with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, content in {MANIFEST: listing, **self.members}.items():
+                # Undated, so that the same export gives the same file.
+                archive.writestr(zipfile.ZipInfo(name), content)

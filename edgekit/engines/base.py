@@ -1,0 +1,42 @@
+"""The engine interface, and the check that every engine passes before use."""
+
+from abc import ABC, abstractmethod
+from typing import Literal
+
+from edgekit.arrays import Bytes, Floats
+from edgekit.bundle import Bundle, Precision
+from edgekit.errors import EdgekitError
+from edgekit.tasks.segment import agreement
+
+Backend = Literal["auto", "tensorrt", "cpu"]
+
+# Correct back ends agree to about 0.99; a miscompiled or corrupt engine falls far short.
+MIN_AGREEMENT = 0.9
+
+
+class Engine(ABC):
+    """One graph, ready to run. Use it from one thread at a time."""
+
+    backend: str
+    precision: Precision
+
+    @abstractmethod
+    def infer(self, frames: Bytes) -> Floats:
+        """Map (N, H, W, C) uint8 inputs to N float32 outputs, which the caller may keep."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Free the engine's memory."""
+
+
+def check(engine: Engine, bundle: Bundle) -> None:
+    """Compare an engine's outputs with the bundle's references; close it if they differ."""
+    inputs, references = bundle.checks(engine.precision)
+    scores = [agreement(*pair) for pair in zip(engine.infer(inputs), references, strict=True)]
+    if (mean := sum(scores) / len(scores)) < MIN_AGREEMENT:
+        engine.close()
+        raise EdgekitError(
+            f"{bundle.path}: the {engine.precision} engine on {engine.backend} gives wrong results "
+            f"(agreement {mean:.2f} with the stored outputs, under {MIN_AGREEMENT}). "
+            "Try the other precision, or export the bundle again."
+        )

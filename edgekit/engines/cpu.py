@@ -1,0 +1,53 @@
+"""The CPU back end: OpenVINO, on the FP32-typed graph that TensorRT 10 gets."""
+
+import sys
+
+import numpy as np
+
+from edgekit.arrays import Bytes, Floats
+from edgekit.bundle import Bundle, Precision
+from edgekit.engines.base import Engine
+from edgekit.errors import EdgekitError
+
+# Importing OpenVINO reports the import to Intel. With this module out of reach, it uses a silent stub.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+
+import openvino
+
+
+class CpuEngine(Engine):
+    backend = "cpu"
+
+    def __init__(self, bundle: Bundle, precision: Precision, threads: int = 0) -> None:
+        """`threads` of 0 means one a core."""
+        self.precision = precision
+        core = openvino.Core()
+        settings = {
+            # The default is bfloat16 or float16 where the processor has it, which the export never scored.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,
+        }
+        try:
+            model = core.read_model(bundle.graph(precision, "fp32"))
+            # Fixed shapes get the fastest kernels, and a CPU gains nothing from batches.
+            model.reshape([1, *bundle.manifest.spec.input_shape])
+            self.compiled = core.compile_model(model, "CPU", settings)
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise EdgekitError(f"{bundle.path}: OpenVINO cannot load it ({cause}). Export it again.") from error
+        self._request = self.compiled.create_infer_request()
+        self._input = self._request.get_input_tensor().data
+        self._output = self._request.get_output_tensor().data
+
+    def infer(self, frames: Bytes) -> Floats:
+        outputs = np.empty((len(frames), *self._output.shape[1:]), np.float32)
+        for index, frame in enumerate(frames):
+            self._input[0] = frame
+            self._request.infer(share_outputs=True)
+            outputs[index] = self._output[0]
+        return outputs
+
+    def close(self) -> None:
+        self.compiled.release_memory()
