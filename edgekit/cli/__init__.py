@@ -1,0 +1,47 @@
+"""The commands: parse, call, print. Heavy imports happen inside a command."""
+
+import logging
+import signal
+from typing import Any
+
+import click
+
+from edgekit import __version__
+from edgekit.cli.demo import demo
+from edgekit.cli.evaluate import evaluate
+from edgekit.cli.export import export
+from edgekit.cli.run import run
+from edgekit.cli.train import train
+from edgekit.errors import EdgekitError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except EdgekitError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from error
+
+
+@click.group(cls=_Commands, commands=[demo, train, export, evaluate, run])
+@click.version_option(__version__)
+def main() -> None:
+    """INT8 livestock vision, from labelled frames to MQTT records."""
+    log = logging.getLogger("edgekit")
+    log.handlers = [_Handler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # Unwind on SIGTERM as on Ctrl-C, so that no part-written file stays.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+class _Handler(logging.Handler):
+    """Writes to standard error as it is now, since a progress bar swaps it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.title()}: " if record.levelno > logging.INFO else ""
+        click.echo(level + self.format(record), err=True)

@@ -1,0 +1,46 @@
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgekit.cli.options import PATH, json_option
+from edgekit.errors import needs_extra
+
+
+def _size(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"(\d+)(?:x(\d+))?", text.lower())):
+        raise click.BadParameter("write it as WIDTHxHEIGHT, such as 320x256")
+    return int(sides[1]), int(sides[2] or sides[1])
+
+
+@click.command()
+@click.argument("data", type=PATH)
+@click.option("-o", "--output", type=PATH, help="The run's folder.  [default: runs/ and the data's name]")
+@click.option("--task", type=click.Choice(["segment"]), expose_value=False, help="[default: from the labels]")
+@click.option("--model", type=click.Choice(["lite"]), default="lite", show_default=True)
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Time to train.  [default: 30]")
+@click.option("--epochs", type=click.IntRange(1), help="Passes over the data; repeatable, unlike --minutes.")
+@click.option("--size", callback=_size, metavar="WxH", help="Input size.  [default: the data's shape at 320]")
+@click.option("--backbone", help="A timm model.  [default: MobileNetV4-small]")
+@click.option("--from-scratch", is_flag=True, help="Start from random weights, and download nothing.")
+@click.option("--batch-size", type=click.IntRange(2), default=16, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@json_option
+def train(data: Path, output: Path | None, from_scratch: bool, as_json: bool, **settings: Any) -> None:
+    """Train a model on DATA. The same command resumes an interrupted run."""
+    with needs_extra("train"):
+        from edgekit.training import loop
+    from edgekit.tasks.segment import HEADLINE
+    from edgekit.training.run import best_of
+
+    output = output or Path("runs") / data.resolve().name
+    given = {key: value for key, value in settings.items() if value is not None}
+    best = best_of(loop.train(data, output, pretrained=not from_scratch, **given).history, HEADLINE)
+    if as_json:
+        click.echo(json.dumps({"run": str(output), "best": best.model_dump()}))
+    else:
+        click.echo(f"{output}: validation {HEADLINE} {best.metrics[HEADLINE]:.4f} at epoch {best.epoch:.0f}")

@@ -1,0 +1,1 @@
+"""`edgekit demo`: the whole path, on simulated footage."""

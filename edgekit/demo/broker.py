@@ -1,0 +1,71 @@
+"""A private Mosquitto on loopback, and a subscriber to it."""
+
+import json
+import os
+import queue
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from edgekit.errors import EdgekitError
+
+HOST = "127.0.0.1"
+_START_S = 10
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as server:
+        return int(server.getsockname()[1])
+
+
+@contextmanager
+def mosquitto(folder: Path, port: int, settings: str = "allow_anonymous true") -> Iterator["subprocess.Popen[bytes]"]:
+    program = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+    if program is None:
+        raise EdgekitError("mosquitto is not installed. In edgekit's folder, run: make system")
+    config = folder / "mosquitto.conf"
+    config.write_text(f"listener {port} {HOST}\nlog_dest none\n{settings}\n")
+    with subprocess.Popen([program, "-c", config]) as broker:
+        try:
+            deadline = time.monotonic() + _START_S
+            while not _listening(port):
+                if broker.poll() is not None or time.monotonic() > deadline:
+                    raise EdgekitError(f"mosquitto did not start on port {port}. Try again.")
+                time.sleep(0.02)
+            yield broker
+        finally:
+            broker.terminate()
+
+
+@contextmanager
+def subscription(port: int) -> Iterator["queue.SimpleQueue[tuple[str, Any]]"]:
+    """Yield a queue of the topics and parsed payloads under edgekit/."""
+    received: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+    subscribed = threading.Event()
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.on_connect = lambda *_: client.subscribe("edgekit/#", qos=1)  # type: ignore[assignment]
+    client.on_subscribe = lambda *_: subscribed.set()
+    client.on_message = lambda _client, _data, message: received.put((message.topic, json.loads(message.payload)))
+    client.connect(HOST, port)
+    client.loop_start()
+    try:
+        if not subscribed.wait(_START_S):
+            raise EdgekitError(f"The broker on port {port} did not answer. Try again.")
+        yield received
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

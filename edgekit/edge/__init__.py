@@ -1,0 +1,1 @@
+"""The service: cameras to engines to stations to the store to MQTT."""

@@ -1,0 +1,1 @@
+"""Frames from GStreamer, scaled to a model's input."""

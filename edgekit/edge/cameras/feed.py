@@ -1,0 +1,76 @@
+"""The bounded queue from a camera's thread to the thread that owns the engines."""
+
+import threading
+from collections import deque
+from dataclasses import dataclass
+
+from edgekit.arrays import Bytes
+from edgekit.tasks.prepare import Fit
+
+_DEPTH = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    # (H, W, C) uint8: the model's input.
+    pixels: Bytes
+    fit: Fit
+    # When it was captured, in seconds: time.monotonic() if live, else from the start of the clip.
+    time: float
+    # The same moment in Unix time.
+    wall: float
+    # time.monotonic() when it reached the service.
+    arrived: float
+    # The file's name, if this is a still.
+    image: str | None = None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A live camera has stopped giving frames."""
+
+
+@dataclass(frozen=True)
+class End:
+    """A source has ended; `error` says so if any of it was lost."""
+
+    error: str | None = None
+
+
+class Feed:
+    def __init__(self, ready: threading.Event) -> None:
+        """`ready` is set whenever there is something to take. All feeds share one."""
+        self.live = False
+        self.offered = self.dropped = 0
+        self.closed = threading.Event()
+        self._items: deque[Frame | Gap | End] = deque()
+        self._ready, self._room = ready, threading.Condition()
+
+    def put(self, item: Frame | Gap | End) -> None:
+        """When full, a live feed drops its oldest frame, and any other waits."""
+        with self._room:
+            if isinstance(item, Frame):
+                if not self.live:
+                    self._room.wait_for(lambda: len(self._items) < _DEPTH or self.closed.is_set())
+                if self.closed.is_set():
+                    return
+                self.offered += 1
+                frames = [at for at, queued in enumerate(self._items) if isinstance(queued, Frame)]
+                if len(frames) >= _DEPTH:
+                    del self._items[frames[0]]
+                    self.dropped += 1
+            elif isinstance(item, Gap) and self._items and isinstance(self._items[-1], Gap):
+                return
+            self._items.append(item)
+        self._ready.set()
+
+    def take(self) -> Frame | Gap | End | None:
+        with self._room:
+            self._room.notify()
+            return self._items.popleft() if self._items else None
+
+    def close(self) -> None:
+        """Tell the camera to stop."""
+        with self._room:
+            self.closed.set()
+            self._room.notify()

@@ -1,0 +1,134 @@
+"""A clip or a live camera, through one GStreamer pipeline after another."""
+
+import logging
+import time
+from typing import Any
+
+from edgekit.arrays import Bytes
+from edgekit.edge.cameras.feed import Feed, Frame, Gap
+from edgekit.gst import Gst, parse_pipeline
+from edgekit.edge.cameras.scaler import Scaler
+from edgekit.edge.site import Camera
+from edgekit.errors import EdgekitError
+from edgekit.tasks.prepare import Fit
+from edgekit.tasks.spec import ModelSpec
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 5.0
+# A clip that ends this far before its stated length was cut short.
+_MISSING_S = 2.0
+_UNTIMED_FRAME_S = 0.04
+
+
+class Video:
+    def __init__(self, name: str, camera: Camera, spec: ModelSpec, feed: Feed) -> None:
+        """A pipeline that can never work is refused here, before the service starts."""
+        self._name, self._camera, self._spec, self._feed = name, camera, spec, feed
+        feed.live = bool(camera.source.live)
+        self._attempt = _Attempt(name, camera, spec, feed)
+
+    def play(self) -> None:
+        """Feed frames until a clip ends or the feed closes. A live camera is rebuilt whenever it fails."""
+        label, feed = self._camera.source.label, self._feed
+        delay, reported = _FIRST_RETRY_S, None
+        while True:
+            fault = self._attempt.run()
+            if feed.closed.is_set() or fault is None:
+                return
+            if not feed.live:
+                raise EdgekitError(f"{label}: {fault}. Check that it is whole, and that GStreamer can play it.")
+            feed.put(Gap())
+            if self._attempt.frames:
+                delay, reported = _FIRST_RETRY_S, None
+            if fault != reported:
+                log.warning("%s: %s: %s. Reconnecting until it answers.", self._name, label, fault)
+                reported = fault
+            if feed.closed.wait(delay):
+                return
+            delay = min(2 * delay, _LAST_RETRY_S)
+            # A pipeline with dynamic pads cannot be restarted.
+            self._attempt = _Attempt(self._name, self._camera, self._spec, feed)
+
+
+class _Attempt:
+    """One pipeline, from start to teardown."""
+
+    def __init__(self, name: str, camera: Camera, spec: ModelSpec, feed: Feed) -> None:
+        self._name, self._camera, self._spec, self._feed = name, camera, spec, feed
+        # decodebin picks NVIDIA's decoder by its rank, and passes raw video through.
+        self._pipeline = parse_pipeline(
+            f'{camera.source.pipeline} ! decodebin name=edgekit-decoder caps="video/x-raw(ANY)" expose-all-streams=false'
+        )
+        # The system clock is time.monotonic().
+        self._pipeline.use_clock(Gst.SystemClock.obtain())
+        properties = dict(camera.source.properties)
+        if camera.username and camera.source.pipeline.startswith("rtspsrc name=source"):
+            properties |= {"user-id": camera.username, "user-pw": camera.password() or ""}
+        for key, value in properties.items():
+            self._pipeline.get_by_name("source").set_property(key, value)
+        self._scaler: Scaler | None = None
+        self.frames, self._position, self._step = 0, 0.0, 0.0
+
+    def run(self) -> str | None:
+        """Return what went wrong, or None at the proper end of a clip."""
+        self._began, self._heard = time.time(), time.monotonic()
+        decoder = self._pipeline.get_by_name("edgekit-decoder")
+        handler = decoder.connect("pad-added", self._on_pad)
+        try:
+            paused = self._pipeline.set_state(Gst.State.PAUSED)
+            self._feed.live |= paused == Gst.StateChangeReturn.NO_PREROLL
+            self._pipeline.set_state(Gst.State.PLAYING)
+            return self._watch()
+        finally:
+            self._pipeline.set_state(Gst.State.NULL)
+            decoder.disconnect(handler)
+            if self._scaler:
+                self._scaler.release()
+                self._scaler = None
+
+    def _watch(self) -> str | None:
+        bus = self._pipeline.get_bus()
+        while not self._feed.closed.is_set():
+            message = bus.timed_pop_filtered(100 * Gst.MSECOND, Gst.MessageType.ERROR | Gst.MessageType.EOS)
+            if message is None:
+                if self._feed.live and time.monotonic() - self._heard > self._camera.timeout_s:
+                    return f"no frame for {self._camera.timeout_s:g} s"
+            elif message.type == Gst.MessageType.ERROR:
+                return str(message.parse_error()[0].message).rstrip(".")
+            else:
+                return "the stream ended" if self._feed.live else self._shortfall()
+        return None
+
+    def _shortfall(self) -> str | None:
+        """Demuxers end a truncated file as they do a whole one."""
+        if not self.frames:
+            return "it holds no video"
+        stated, length = self._pipeline.query_duration(Gst.Format.TIME)
+        indexed = any("demux" in element.get_name() for element in self._pipeline.iterate_recurse())
+        if stated and indexed and self._position + self._step + _MISSING_S < 0.95 * length / Gst.SECOND:
+            return f"the video ends at {self._position:.1f} s of its {length / Gst.SECOND:.1f} s"
+        return None
+
+    def _on_pad(self, _: Any, pad: Any) -> None:
+        if self._scaler is None:
+            self._scaler = Scaler(pad.get_current_caps() or pad.query_caps(None), self._spec, self._on_frame)
+            self._pipeline.add(self._scaler.bin)
+            self._scaler.bin.sync_state_with_parent()
+            pad.link(self._scaler.pad)
+
+    def _on_frame(self, pixels: Bytes, fit: Fit, sample: Any) -> None:
+        now = self._heard = time.monotonic()
+        running = sample.get_segment().to_running_time(Gst.Format.TIME, sample.get_buffer().pts)
+        timed = running != Gst.CLOCK_TIME_NONE
+        if self._feed.live:
+            moment = min(now, (self._pipeline.get_base_time() + running) / Gst.SECOND) if timed else now
+            wall = time.time() - (now - moment)
+        else:
+            moment = running / Gst.SECOND if timed else self._position + (self._step or _UNTIMED_FRAME_S)
+            wall = self._began + moment
+        if not self.frames:
+            log.info("%s: receiving %dx%d from %s", self._name, *fit.camera, self._camera.source.label)
+        self._step = moment - self._position if self.frames else 0.0
+        self.frames, self._position = self.frames + 1, moment
+        self._feed.put(Frame(pixels, fit, moment, wall, now))

@@ -1,0 +1,146 @@
+"""The loop that owns the engines."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+import numpy as np
+
+from edgekit.bundle import Bundle
+from edgekit.edge.cameras.feed import End, Frame, Gap
+from edgekit.edge.channel import Channel
+from edgekit.edge.monitor.accuracy import Replay
+from edgekit.edge.outbox import Outbox
+from edgekit.edge.site import Site
+from edgekit.engines import open_engine
+from edgekit.errors import EdgekitError
+from edgekit.files import holding
+from edgekit.model import Model
+
+log = logging.getLogger(__name__)
+
+_TEARDOWN_S = 5
+
+
+class Service:
+    @classmethod
+    @contextmanager
+    def open(cls, site: Site) -> Iterator["Service"]:
+        """Check everything and build the engines. No camera starts until `run`."""
+        sources = {name: camera.source for name, camera in site.cameras.items()}
+        # One unplugged camera must not keep the others from starting.
+        if all(source.unplugged for source in sources.values()):
+            name, source = next(iter(sources.items()))
+            raise EdgekitError(f"cameras.{name}.source: {source.label} does not exist. Plug the camera in.")
+        sharing = defaultdict(list)
+        for name, camera in site.cameras.items():
+            sharing[camera.model.resolve(), camera.precision].append(name)
+        bundles = {path: Bundle(path) for path, _ in sharing}
+
+        with ExitStack() as stack:
+            stack.enter_context(holding(site.state_dir))
+            ready, channels = threading.Event(), []
+            for (path, precision), names in sharing.items():
+                cache = site.state_dir / "engines"
+                engine = open_engine(bundles[path], precision, site.backend, cache=cache, cameras=len(names))
+                model = stack.enter_context(closing(Model(bundles[path], engine)))
+                log.info("%s: %s on %s, for %s", path.name, engine.precision, engine.backend, ", ".join(names))
+                channels += [Channel(site, name, model, ready) for name in names]
+            yield cls(site, channels, ready, stack.enter_context(closing(Outbox(site))))
+
+    def __init__(self, site: Site, channels: list[Channel], ready: threading.Event, outbox: Outbox) -> None:
+        self._site, self._channels, self._ready, self._outbox = site, channels, ready, outbox
+        self._active = list(channels)
+        every_s = 3600 * site.monitor.accuracy_every_h
+        self._replays = {channel.model: Replay(channel.model, every_s) for channel in channels}
+        self._errors: list[str] = []
+        self._stopping = False
+
+    def stop(self) -> None:
+        """Safe in a signal handler or another thread."""
+        self._stopping = True
+
+    def run(self) -> None:
+        """Return once stopped, or once every source has ended. Raises then if part of a source was lost."""
+        try:
+            for channel in self._channels:
+                channel.start(self._outbox.put)
+            self._loop()
+        finally:
+            self._shut_down()
+        if self._errors:
+            raise EdgekitError("\n".join(self._errors))
+
+    def _loop(self) -> None:
+        every_s = self._site.monitor.metrics_every_s
+        next_report = time.monotonic() + every_s
+        # Files that end early still get their accuracy figure, unless one of them was faulty.
+        while not self._stopping and (self._active or (self._replay_pending() and not self._errors)):
+            self._ready.clear()
+            busy = self._serve()
+            if time.monotonic() >= next_report:
+                next_report = time.monotonic() + every_s
+                for channel in self._active:
+                    channel.report_speed()
+            # A file has no idle moments, only waits for its decoder.
+            idle = not busy and all(channel.feed.live for channel in self._active)
+            self._step_replays(idle)
+            if not busy and not (idle and self._replay_pending()):
+                self._ready.wait(0.1)
+
+    def _serve(self) -> bool:
+        """Take one item from each camera, so that they share fairly. Return whether there was any."""
+        batches: dict[Model, list[tuple[Channel, Frame]]] = defaultdict(list)
+        busy = False
+        for channel in list(self._active):
+            item = channel.feed.take()
+            busy |= item is not None
+            match item:
+                case Frame():
+                    batches[channel.model].append((channel, item))
+                case Gap():
+                    channel.gap()
+                case End():
+                    self._end(channel, item.error)
+                case None:
+                    channel.idle()
+        for model, batch in batches.items():
+            outputs = model.engine.infer(np.stack([frame.pixels for _, frame in batch]))
+            for (channel, frame), output in zip(batch, outputs, strict=True):
+                channel.frame(frame, output)
+        return busy
+
+    def _end(self, channel: Channel, error: str | None) -> None:
+        self._active.remove(channel)
+        channel.end()
+        if error:
+            self._errors.append(f"cameras.{channel.name}.source: {error}")
+            if self._active:  # the service may run for months yet
+                log.error("%s", self._errors[-1])
+
+    def _replay_pending(self) -> bool:
+        return any(replay.pending for replay in self._replays.values())
+
+    def _step_replays(self, idle: bool) -> None:
+        for model, replay in self._replays.items():
+            if fields := replay.step(idle):
+                for channel in self._channels:
+                    if channel.model is model:
+                        channel.report_accuracy(fields)
+
+    def _shut_down(self) -> None:
+        for channel in self._channels:
+            channel.feed.close()
+        for replay in self._replays.values():
+            replay.close()
+        try:
+            for channel in self._active:
+                channel.end()
+        finally:
+            deadline = time.monotonic() + _TEARDOWN_S
+            for channel in self._channels:
+                if channel.thread.is_alive():
+                    channel.thread.join(max(0, deadline - time.monotonic()))

@@ -1,0 +1,99 @@
+"""The site file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+
+from edgekit.bundle import Precision
+from edgekit.edge.cameras.sources import Source, parse_source
+from edgekit.edge.settings import Login, Name, Section, SitePath, from_site_folder
+from edgekit.edge.stations import StationSettings
+from edgekit.engines import Backend
+from edgekit.errors import EdgekitError, explain
+
+_MAX_BYTES = 256 * 1024
+
+
+def _source(text: object, info: ValidationInfo) -> Source:
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError("give a file, a folder, rtsp://HOST/PATH, /dev/videoN, csi://N or gst:PIPELINE")
+    return parse_source(text.strip(), lambda path: from_site_folder(path, info))
+
+
+class Camera(Login):
+    source: Annotated[Source, BeforeValidator(_source)]
+    model: SitePath
+    station: StationSettings
+    precision: Precision | None = None
+    # A live camera that is silent for this long is reconnected.
+    timeout_s: float = Field(10, gt=0)
+
+
+class Mqtt(Login):
+    host: str = Field("localhost", min_length=1)
+    port: int = Field(1883, ge=1, le=65535)
+
+    @field_validator("host")
+    @classmethod
+    def _bare(cls, host: str) -> str:
+        if "/" in host or "@" in host or " " in host or host.count(":") == 1:
+            raise ValueError("give a name or an address alone; the port has its own key")
+        host.encode("idna")  # raises a ValueError for an empty or overlong part
+        return host
+
+
+class Monitor(Section):
+    metrics_every_s: float = Field(10, ge=0.1)
+    accuracy_every_h: float = Field(24, gt=0)
+
+
+class Site(Section):
+    site: Name
+    device: Name
+    state_dir: SitePath = Path("state")
+    backend: Backend = "auto"
+    mqtt: Mqtt | None = None
+    monitor: Monitor = Monitor()
+    cameras: dict[Name, Camera] = Field(min_length=1)
+
+    @property
+    def topic(self) -> str:
+        return f"edgekit/{self.site}/{self.device}"
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text, so that `device: 010` and `site: no` mean what they say."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_site(path: Path) -> Site:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise EdgekitError(f"{path}: it is over {_MAX_BYTES // 1024} KiB. Is it the site file?")
+        fields = yaml.load(content, _TextLoader)
+        if not isinstance(fields, dict):
+            raise EdgekitError(f"{path}: it holds no settings. Start from examples/site.yaml.")
+        return Site.model_validate(fields, context={"folder": path.absolute().parent})
+    except OSError as error:
+        raise EdgekitError(f"{path}: {error.strerror}. Start from examples/site.yaml.") from error
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a password.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise EdgekitError(f"{path}, line {line}: {error.problem}. Check the YAML there.") from None
+    except yaml.YAMLError as error:
+        raise EdgekitError(f"{path}: it is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError:
+        raise EdgekitError(f"{path}: it is nested too deeply. Is it the site file?") from None
+    except ValidationError as error:
+        raise EdgekitError(f"{path}: {explain(error)}") from None
