@@ -1,11 +1,16 @@
 """The system's GStreamer, loaded and started."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
 
 from edgekit.arrays import Picture
 from edgekit.errors import EdgekitError
+
+# GStreamer links libunwind, which would take over half of libgcc's unwinder. The next C++ exception
+# inside an inference library would then abort the process.
+ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)
 
 try:
     import gi

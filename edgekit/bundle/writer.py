@@ -31,7 +31,8 @@ class BundleWriter:
 
     def add_frames(self, folder: str, samples: Sequence[Sample]) -> dict[int, Frame]:
         """Add a random draw of `samples`, as many as a set may hold. The keys are their indices."""
-        frames, used = {}, 0
+        frames: dict[int, Frame] = {}
+        used = 0
         for index in np.random.default_rng(0).permutation(len(samples))[:MAX_FRAMES].tolist():
             sample = samples[index]
             image = sample.image.read_bytes()

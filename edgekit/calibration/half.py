@@ -13,7 +13,10 @@ def to_half(source: onnx.ModelProto) -> onnx.ModelProto:
     model = onnx.ModelProto.FromString(source.SerializeToString())
     graph = model.graph
     kept = {
-        name for node in graph.node for at, name in enumerate(node.input) if at in _ALWAYS_FP32.get(node.op_type, ())
+        name
+        for node in graph.node
+        for at, name in enumerate(node.input)
+        if at in _ALWAYS_FP32.get(node.op_type, ())
     }
     constants = [item.t for node in graph.node for item in node.attribute if item.HasField("t")]
     largest = float(np.finfo(np.float16).max)
@@ -29,6 +32,8 @@ def to_half(source: onnx.ModelProto) -> onnx.ModelProto:
                 item.i = TensorProto.FLOAT16
         for names in (node.input, node.output):
             names[:] = [f"{output}.half" if name == output else name for name in names]
-    graph.node.append(helper.make_node("Cast", [f"{output}.half"], [output], f"{output}.cast", to=TensorProto.FLOAT))
+    graph.node.append(
+        helper.make_node("Cast", [f"{output}.half"], [output], f"{output}.cast", to=TensorProto.FLOAT)
+    )
     graph.ClearField("value_info")
     return model

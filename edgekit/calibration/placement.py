@@ -71,4 +71,6 @@ def _only_moves_values(node: onnx.NodeProto) -> bool:
 
 
 def _attribute(node: onnx.NodeProto, name: str, default: object) -> object:
-    return next((onnx.helper.get_attribute_value(item) for item in node.attribute if item.name == name), default)
+    return next(
+        (onnx.helper.get_attribute_value(item) for item in node.attribute if item.name == name), default
+    )

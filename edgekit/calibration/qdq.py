@@ -12,7 +12,9 @@ from edgekit.arrays import Floats
 from edgekit.calibration.placement import Layer
 
 
-def quantise(source: onnx.ModelProto, layers: Sequence[Layer], ranges: Mapping[str, float]) -> onnx.ModelProto:
+def quantise(
+    source: onnx.ModelProto, layers: Sequence[Layer], ranges: Mapping[str, float]
+) -> onnx.ModelProto:
     """A copy of the graph with `layers` in INT8. `ranges` holds each activation's largest magnitude."""
     model = onnx.ModelProto.FromString(source.SerializeToString())
     graph = model.graph
@@ -32,8 +34,13 @@ def quantise(source: onnx.ModelProto, layers: Sequence[Layer], ranges: Mapping[s
                 add_constant(f"{tensor}.scale", scale),
                 add_constant(f"{tensor}.zero", np.zeros(scale.shape, np.int8)),
             ]
-            steps = (("QuantizeLinear", tensor, f"{tensor}.q"), ("DequantizeLinear", f"{tensor}.q", f"{tensor}.dq"))
-            nodes.extend(helper.make_node(op, [given, *scaling], [made], made, **axis) for op, given, made in steps)
+            steps = (
+                ("QuantizeLinear", tensor, f"{tensor}.q"),
+                ("DequantizeLinear", f"{tensor}.q", f"{tensor}.dq"),
+            )
+            nodes.extend(
+                helper.make_node(op, [given, *scaling], [made], made, **axis) for op, given, made in steps
+            )
         return f"{tensor}.dq"
 
     for node in graph.node:

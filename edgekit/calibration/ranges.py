@@ -39,7 +39,9 @@ def measure(
     for frame in inputs():
         for name, values in session.tap(frame[None]).items():
             magnitudes = np.abs(values).reshape(1, -1)
-            histograms[name].counts += cv2.calcHist([magnitudes], [0], None, [_BINS], [0, tops[name] * 1.00001]).ravel()
+            histograms[name].counts += cv2.calcHist(
+                [magnitudes], [0], None, [_BINS], [0, tops[name] * 1.00001]
+            ).ravel()
     return histograms
 
 

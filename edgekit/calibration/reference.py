@@ -22,7 +22,9 @@ class Reference:
         options.add_session_config_entry("session.disable_quant_qdq", "1")
         # Several sessions take turns, and an idle one must not spin on a core.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"]
+        )
 
     def __call__(self, frames: Bytes) -> Floats:
         output: Floats = self._session.run([self._output], {self._input: frames})[0]

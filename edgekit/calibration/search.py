@@ -45,10 +45,12 @@ def find_int8(
     float_score: float,
     max_drop: float,
 ) -> Quantised:
-    """Quantise every layer, then return the most harmful to float until `max_drop` points are not exceeded."""
+    """Quantise every layer, then return the most harmful to float until at most `max_drop` is lost."""
     layers = find_layers(model)
     if not layers:
-        raise EdgekitError("The model has no convolution or matrix product to quantise. Export it without --int8.")
+        raise EdgekitError(
+            "The model has no convolution or matrix product to quantise. Export it without --int8."
+        )
     frames = _draw(train, _CALIBRATION_FRAMES)
     log.info("Calibrating on %d training frames", len(frames))
     tensors = sorted({ranged for layer in layers for _, _, ranged in layer.edges})
@@ -63,7 +65,9 @@ def find_int8(
         pairs = zip(inputs[:count], expected, strict=False)
         return 1 - float(np.mean([agreement(run(frame[None])[0], output) for frame, output in pairs]))
 
-    by_method = {name: {tensor: limit(histograms[tensor]) for tensor in tensors} for name, limit in METHODS.items()}
+    by_method = {
+        name: {tensor: limit(histograms[tensor]) for tensor in tensors} for name, limit in METHODS.items()
+    }
     method = min(by_method, key=lambda name: harm(layers, by_method[name], _METHOD_FRAMES))
     ranges = by_method[method]
 
@@ -88,7 +92,7 @@ def find_int8(
         in_float += max(1, in_float // 2)
     raise EdgekitError(
         f"No INT8 graph stays within {max_drop:g} points of the float model's {HEADLINE} on {len(val)} "
-        f"validation frames. With {method} ranges, the best of {', '.join(METHODS)}, it lost {', '.join(tried)}. "
+        f"validation frames. With {method} ranges, the best of {len(METHODS)} kinds, it lost {', '.join(tried)}. "
         "Train for longer, raise --max-drop, or export without --int8."
     )
 

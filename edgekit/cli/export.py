@@ -37,13 +37,19 @@ def export(model: Path | None, output: Path | None, as_json: bool, **settings: A
 
     runs = [path.parent for path in sorted(Path("runs").glob(f"*/{RUN_FILE}"))]
     if not runs:
-        raise EdgekitError("runs/: no run here. Train one, or name a model: edgekit export udder --int8 --data DIR")
+        raise EdgekitError(
+            "runs/: no run here. Train one, or name a model: edgekit export udder --int8 --data DIR"
+        )
     if output and output.suffix == ".ekb":
-        raise EdgekitError(f"{output}: with no MODEL, -o is a folder for all the bundles. Name the model too.")
+        raise EdgekitError(
+            f"{output}: with no MODEL, -o is a folder for all the bundles. Name the model too."
+        )
     summaries, failures = [], []
     for run in runs:
         try:
-            summaries.append(_summarise(export_bundle(run, (output or Path()) / f"{run.name}.ekb", **settings)))
+            summaries.append(
+                _summarise(export_bundle(run, (output or Path()) / f"{run.name}.ekb", **settings))
+            )
         except EdgekitError as error:
             failures.append(f"{run}: {error}")
     click.echo(json.dumps(summaries) if as_json else "\n".join(map(_as_text, summaries)))
@@ -58,8 +64,8 @@ def _summarise(path: Path) -> dict[str, Any]:
     from edgekit.model import load
 
     with closing(load(path)) as model:
-        fields = {"val": True, "test": True, "calibration": {"method", "int8_share", "float_layers"}}
-        return {"bundle": str(path), "model": model.describe(), **model.bundle.manifest.model_dump(include=fields)}  # type: ignore[arg-type]
+        scores = model.bundle.manifest.model_dump(include={"val", "test", "calibration"})
+        return {"bundle": str(path), "model": model.describe(), **scores}
 
 
 def _as_text(summary: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edgekit.datasets.mask_values import survey
-from edgekit.datasets.pictures import find_pictures
+from edgekit.datasets.pictures import find_pictures, printable
 from edgekit.datasets.sample import Sample
 from edgekit.datasets.splits import group_of, split_of
 from edgekit.errors import EdgekitError
@@ -51,7 +51,9 @@ def read_mask_folders(root: Path) -> tuple[tuple[str, ...], dict[str, list[Sampl
     samples = defaultdict(list)
     for key, name in pairs.items():
         split, folders, stem = key
-        samples[split].append(Sample(str(name), root / name, masks[key], read_mask, group_of(folders, stem)))
+        samples[split].append(
+            Sample(printable(name), root / name, masks[key], read_mask, group_of(folders, stem))
+        )
     return classes, samples
 
 

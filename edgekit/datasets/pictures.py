@@ -40,6 +40,11 @@ def find_pictures(root: Path) -> list[Path]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
 
+def printable(name: Path) -> str:
+    """A file's name as text that JSON can hold, even if it is not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 def open_picture(file: Readable) -> Image.Image:
     """Decode a whole file, turned upright by its EXIF tag."""
     try:

@@ -12,7 +12,7 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_DAY = re.compile(r"(?<![0-9a-f])(20\d\d)[-_]?(0[1-9]|1[0-2])[-_]?(0[1-9]|[12]\d|3[01])")
+_DAY = re.compile(r"(?<!\d)(20\d\d)[-_]?(0[1-9]|1[0-2])[-_]?(0[1-9]|[12]\d|3[01])")
 _HELD_OUT_SHARE = 0.15
 
 
@@ -26,7 +26,8 @@ def group_of(folders: Sequence[str], stem: str) -> str:
     """The day in a frame's name, or else its clip's folder, or else the frame alone."""
     if day := _DAY.search("/".join([*folders, stem])):
         return "-".join(day.groups())
-    return "/".join(folder for folder in folders if folder not in _SPLIT_WORDS) or stem
+    # Roboflow names the augmented copies of a photo NAME.rf.HASH.
+    return "/".join(folder for folder in folders if folder not in _SPLIT_WORDS) or stem.partition(".rf.")[0]
 
 
 def complete_splits(given: dict[str, list[Sample]]) -> dict[str, list[Sample]]:
@@ -41,7 +42,7 @@ def complete_splits(given: dict[str, list[Sample]]) -> dict[str, list[Sample]]:
     for name in missing:
         held: list[Sample] = []
         for group in list(groups):
-            if abs(len(held) + len(group) - wanted) < abs(len(held) - wanted):
+            if len(groups) > len(missing) and abs(len(held) + len(group) - wanted) < abs(len(held) - wanted):
                 held += group
                 groups.remove(group)
             if len(held) >= wanted:
@@ -56,11 +57,16 @@ def complete_splits(given: dict[str, list[Sample]]) -> dict[str, list[Sample]]:
 
 
 def _groups(samples: list[Sample], at_least: int) -> list[list[Sample]]:
-    """The groups in a fixed random order. With too few of them, runs of neighbouring frames stand in."""
+    """The groups in a fixed random order. If they cannot be shared out, runs of neighbours stand in."""
     groups = defaultdict(list)
     for sample in samples:
         groups[sample.group].append(sample)
-    if len(groups) < at_least:
+    if len(groups) < at_least or max(map(len, groups.values())) > 0.9 * len(samples):
         length = -(-len(samples) // 14)
-        groups = defaultdict(list, {str(at): samples[at : at + length] for at in range(0, len(samples), length)})
-    return [groups[name] for name in sorted(groups, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())]
+        groups = defaultdict(
+            list, {str(at): samples[at : at + length] for at in range(0, len(samples), length)}
+        )
+    return [
+        groups[name]
+        for name in sorted(groups, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())
+    ]

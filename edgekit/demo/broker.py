@@ -28,7 +28,9 @@ def free_port() -> int:
 
 
 @contextmanager
-def mosquitto(folder: Path, port: int, settings: str = "allow_anonymous true") -> Iterator["subprocess.Popen[bytes]"]:
+def mosquitto(
+    folder: Path, port: int, settings: str = "allow_anonymous true"
+) -> Iterator["subprocess.Popen[bytes]"]:
     program = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
     if program is None:
         raise EdgekitError("mosquitto is not installed. In edgekit's folder, run: make system")
@@ -54,7 +56,9 @@ def subscription(port: int) -> Iterator["queue.SimpleQueue[tuple[str, Any]]"]:
     client = Client(CallbackAPIVersion.VERSION2)
     client.on_connect = lambda *_: client.subscribe("edgekit/#", qos=1)  # type: ignore[assignment]
     client.on_subscribe = lambda *_: subscribed.set()
-    client.on_message = lambda _client, _data, message: received.put((message.topic, json.loads(message.payload)))
+    client.on_message = lambda _client, _data, message: received.put(
+        (message.topic, json.loads(message.payload))
+    )
     client.connect(HOST, port)
     client.loop_start()
     try:

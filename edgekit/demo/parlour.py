@@ -36,7 +36,9 @@ def run_demo(say: Callable[[str], None]) -> None:
         export_bundle(MODEL, folder / "udder.ekb", data=folder / "data")
 
         say(f"\n2. Recording {_VISITS} simulated milkings as H.264")
-        write_clip(folder / "parlour.mp4", (frame for frame, _ in parlour.milkings(_VISITS, seed=2)), parlour.FPS)
+        write_clip(
+            folder / "parlour.mp4", (frame for frame, _ in parlour.milkings(_VISITS, seed=2)), parlour.FPS
+        )
 
         say(f"\n3. Running the service, with a private Mosquitto on {HOST}:{port}")
         (folder / "site.yaml").write_text(_SITE.format(host=HOST, port=port))

@@ -74,7 +74,8 @@ class Channel:
         accuracy = Accuracy(**self._stamp(time.time()), **fields)
         log.info(
             "%s: accuracy on %d held-out frames: %s %.4f (%.4f at export)",
-            self.name, accuracy.frames, HEADLINE, accuracy.metrics[HEADLINE], accuracy.export_metrics[HEADLINE],
+            self.name, accuracy.frames, HEADLINE,
+            accuracy.metrics[HEADLINE], accuracy.export_metrics[HEADLINE],
         )  # fmt: skip
         self._send(accuracy)
 
@@ -82,7 +83,13 @@ class Channel:
         for seen in observations:
             quality = Quality(usable=seen.fault is None, reason=seen.fault)
             self._send(
-                Event(**self._stamp(seen.wall), kind=self._kind, measures=seen.measures, quality=quality, image=seen.image)
+                Event(
+                    **self._stamp(seen.wall),
+                    kind=self._kind,
+                    measures=seen.measures,
+                    quality=quality,
+                    image=seen.image,
+                )
             )
 
     def _stamp(self, wall: float) -> dict[str, Any]:

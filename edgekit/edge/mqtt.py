@@ -37,7 +37,9 @@ class Publisher:
             self._events.append((kind, mid, reason))
             wake.set()
 
-        client = self._client = Client(CallbackAPIVersion.VERSION2, site.topic, protocol=MQTTProtocolVersion.MQTTv5)
+        client = self._client = Client(
+            CallbackAPIVersion.VERSION2, site.topic.replace("/", "."), protocol=MQTTProtocolVersion.MQTTv5
+        )
         client.on_connect = lambda _client, _data, _flags, reason, _properties: enqueue("connect", 0, reason)
         client.on_connect_fail = lambda *_: enqueue("down")
         client.on_disconnect = lambda *_: enqueue("down")
@@ -69,7 +71,9 @@ class Publisher:
                 delivered.append(seq)
         self._store.mark_delivered(delivered)
         # paho would queue without bound while it is offline.
-        while self.connected and (rows := self._store.undelivered(self._sent_up_to, _WINDOW - len(self._in_flight))):
+        while self.connected and (
+            rows := self._store.undelivered(self._sent_up_to, _WINDOW - len(self._in_flight))
+        ):
             for seq, topic, payload in rows:
                 if seq not in self._in_flight.values():
                     self._in_flight[self._client.publish(topic, payload, qos=1).mid] = seq

@@ -72,7 +72,9 @@ class Outbox:
                         print(message.to_json(), flush=True)
             elif publisher.pump() or not last_round:
                 progressed = time.monotonic()
-            if last_round and (publisher is None or publisher.drained or time.monotonic() - progressed > _PATIENCE_S):
+            if last_round and (
+                publisher is None or publisher.drained or time.monotonic() - progressed > _PATIENCE_S
+            ):
                 break
         if publisher and (waiting := self._store.backlog()):
             log.warning("%d messages wait in %s, and go out on the next start.", waiting, self._store.path)

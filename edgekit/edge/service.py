@@ -47,7 +47,9 @@ class Service:
                 cache = site.state_dir / "engines"
                 engine = open_engine(bundles[path], precision, site.backend, cache=cache, cameras=len(names))
                 model = stack.enter_context(closing(Model(bundles[path], engine)))
-                log.info("%s: %s on %s, for %s", path.name, engine.precision, engine.backend, ", ".join(names))
+                log.info(
+                    "%s: %s on %s, for %s", path.name, engine.precision, engine.backend, ", ".join(names)
+                )
                 channels += [Channel(site, name, model, ready) for name in names]
             yield cls(site, channels, ready, stack.enter_context(closing(Outbox(site))))
 

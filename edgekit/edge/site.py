@@ -63,8 +63,13 @@ class Site(Section):
         return f"edgekit/{self.site}/{self.device}"
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Leaves every value as text, so that `device: 010` and `site: no` mean what they say."""
+class _TextLoader(yaml.SafeLoader):
+    """Leaves values as text, so that `device: 010` and `site: no` mean what they say."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

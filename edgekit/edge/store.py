@@ -38,7 +38,9 @@ class Store:
             if not found:
                 self._db.executescript(_SCHEMA.format(epoch=secrets.token_hex(4)))
             self.epoch: str = self._db.execute("SELECT epoch FROM store").fetchall()[0][0]
-            self._last = self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'messages'")
+            self._last = self._one(
+                "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'messages'"
+            )
         except sqlite3.Error as error:
             raise self.explain(error) from error
 
@@ -54,7 +56,9 @@ class Store:
 
     def undelivered(self, after: int, limit: int) -> list[tuple[int, str, str]]:
         """The sequence number, topic and payload of each, oldest first."""
-        query = "SELECT seq, topic, payload FROM messages WHERE NOT delivered AND seq > ? ORDER BY seq LIMIT ?"
+        query = (
+            "SELECT seq, topic, payload FROM messages WHERE NOT delivered AND seq > ? ORDER BY seq LIMIT ?"
+        )
         return self._db.execute(query, (after, limit)).fetchall()
 
     def mark_delivered(self, seqs: Sequence[int]) -> None:

@@ -12,7 +12,7 @@ from edgekit.errors import EdgekitError
 # Importing OpenVINO reports the import to Intel. With this module out of reach, it uses a silent stub.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
-import openvino
+import openvino  # noqa: E402
 
 
 class CpuEngine(Engine):
@@ -36,7 +36,9 @@ class CpuEngine(Engine):
             self.compiled = core.compile_model(model, "CPU", settings)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
-            raise EdgekitError(f"{bundle.path}: OpenVINO cannot load it ({cause}). Export it again.") from error
+            raise EdgekitError(
+                f"{bundle.path}: OpenVINO cannot load it ({cause}). Export it again."
+            ) from error
         self._request = self.compiled.create_infer_request()
         self._input = self._request.get_input_tensor().data
         self._output = self._request.get_output_tensor().data

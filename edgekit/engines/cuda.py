@@ -72,7 +72,9 @@ class Gpu:
         if failed:
             return None
         if enqueued:
-            failed = self._driver.cuGraphInstantiateWithFlags(ctypes.pointer(ready), graph, ctypes.c_ulonglong(0))
+            failed = self._driver.cuGraphInstantiateWithFlags(
+                ctypes.pointer(ready), graph, ctypes.c_ulonglong(0)
+            )
         self._driver.cuGraphDestroy(graph)
         return ready if enqueued and not failed else None
 

@@ -102,4 +102,6 @@ class TensorRtEngine(Engine):
 
     def _require(self, succeeded: bool, action: str) -> None:
         if not succeeded:
-            raise EdgekitError(f"TensorRT cannot {action}: {'; '.join(self._log.errors) or 'it gave no cause'}")
+            raise EdgekitError(
+                f"TensorRT cannot {action}: {'; '.join(self._log.errors) or 'it gave no cause'}"
+            )

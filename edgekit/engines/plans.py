@@ -21,7 +21,7 @@ _LOG_EVERY_S = 30
 
 
 class Plan:
-    """One graph's engine file. It fits one TensorRT version, GPU and JetPack, so all three are in its name."""
+    """One graph's engine file. It fits one TensorRT, GPU and JetPack, so all three are in its name."""
 
     def __init__(self, graph: bytes, precision: Precision, max_batch: int, gpu: str, cache: Path) -> None:
         self.graph, self.precision, self.max_batch = graph, precision, max_batch
@@ -60,7 +60,7 @@ class Plan:
                     child.kill()
                     raise
         if child.returncode < 0:
-            cause = f"the builder died of {signal.Signals(-child.returncode).name}, perhaps for lack of memory"
+            cause = f"the builder died of {signal.Signals(-child.returncode).name} (out of memory?)"
         if child.returncode:
             raise EdgekitError(
                 f"{self.version} cannot build the {self.precision} engine: {cause.removeprefix(builder.ERROR)}"

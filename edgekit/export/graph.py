@@ -26,10 +26,14 @@ def load_graph(source: Source) -> tuple[onnx.ModelProto, ModelSpec]:
     try:
         simple: onnx.ModelProto = onnxsim.simplify(onnx.version_converter.convert_version(model, OPSET))[0]
     except RuntimeError as error:
-        raise EdgekitError(f"{source.path}: cannot convert it ({error}). Export it at opset {OPSET}.") from error
+        raise EdgekitError(
+            f"{source.path}: cannot convert it ({error}). Export it at opset {OPSET}."
+        ) from error
     simple.ir_version = IR_VERSION
     for index, node in enumerate(simple.graph.node):
-        node.name = f"{index}:{node.input[1].removesuffix('.weight') if node.op_type == 'Conv' else node.op_type}"
+        node.name = (
+            f"{index}:{node.input[1].removesuffix('.weight') if node.op_type == 'Conv' else node.op_type}"
+        )
     return simple, spec
 
 
@@ -48,7 +52,9 @@ def _read_spec(model: onnx.ModelProto, source: Source) -> ModelSpec:
 
     def described(value: onnx.ValueInfoProto) -> tuple[int, ...]:
         """The type, then the sides, with 0 for a free one."""
-        return value.type.tensor_type.elem_type, *(side.dim_value for side in value.type.tensor_type.shape.dim)
+        return value.type.tensor_type.elem_type, *(
+            side.dim_value for side in value.type.tensor_type.shape.dim
+        )
 
     inputs, outputs = (list(map(described, values)) for values in (model.graph.input, model.graph.output))
     if inputs != [(onnx.TensorProto.UINT8, 0, *spec.input_shape)]:

@@ -57,7 +57,9 @@ def export_bundle(
     on_val: Results = {"float": compare_all([runs["float"]], spec, val)[0]}
     calibration = None
     if int8:
-        found = find_int8(graph, spec, dataset.split("train"), val, score(on_val["float"])[HEADLINE], max_drop)
+        found = find_int8(
+            graph, spec, dataset.split("train"), val, score(on_val["float"])[HEADLINE], max_drop
+        )
         graphs["int8"], runs["int8"] = found.model, Reference(found.model)
         on_val["int8"], calibration = found.val, found.calibration
     # Every choice is made by now.

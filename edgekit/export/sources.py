@@ -29,7 +29,9 @@ def find_source(model: Path) -> Source:
     path = ready.get(str(model), model)
     if not path.is_file():
         cause = f"this folder has no {RUN_FILE}" if model.is_dir() else "no such file or folder"
-        raise EdgekitError(f"{model}: {cause}. Give a run, an ONNX file or a ready model ({', '.join(ready)}).")
+        raise EdgekitError(
+            f"{model}: {cause}. Give a run, an ONNX file or a ready model ({', '.join(ready)})."
+        )
     return Source(path.resolve().parent.name if path.name == GRAPH else path.stem, path, path.read_bytes())
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -27,7 +28,10 @@ class Cow:
 def draw_stall(rng: Generator) -> Floats:
     """(H, W) degrees: a wall that is warmer towards the roof, with rails, posts and a motor."""
     air = rng.uniform(5, 26)
-    stall = np.full((HEIGHT, WIDTH), air, np.float32) + np.linspace(rng.uniform(0, 2), 0, HEIGHT, dtype=np.float32)[:, None]
+    stall = (
+        np.full((HEIGHT, WIDTH), air, np.float32)
+        + np.linspace(rng.uniform(0, 2), 0, HEIGHT, dtype=np.float32)[:, None]
+    )
     for _ in range(rng.integers(2, 5)):
         y, x = int(rng.integers(150, HEIGHT)), int(rng.integers(WIDTH))
         cv2.line(stall, (0, y), (WIDTH, y + int(rng.integers(-30, 30))), (air + rng.uniform(-1, 2),), 9)
@@ -51,7 +55,7 @@ def draw_cow(rng: Generator) -> Cow:
     def leg(hip: float, heat: float) -> None:
         hock, hoof = hip + rng.uniform(-45, -10), hip + rng.uniform(-30, 50)
         joints = [(at(hip, -40), 85), (at(hock, 140), 46), (at(hoof, 290), 0)]
-        for (start, width), (end, _) in zip(joints, joints[1:], strict=False):
+        for (start, width), (end, _) in pairwise(joints):
             cv2.line(skin, start, end, (heat,), round(width * scale))
 
     leg(-10, coat - 1.5)
@@ -65,8 +69,12 @@ def draw_cow(rng: Generator) -> Cow:
     udder[skin < coat] = 0
 
     cover = cv2.blur((skin > 0).astype(np.float32), (3, 3))
-    mottling = cv2.resize(rng.normal(0, 0.4, (24, 32)).astype(np.float32), SIZE, interpolation=cv2.INTER_CUBIC)
-    return Cow((cv2.blur(skin, (3, 3)) + mottling * cover).astype(np.float32), cover.astype(np.float32), udder)
+    mottling = cv2.resize(
+        rng.normal(0, 0.4, (24, 32)).astype(np.float32), SIZE, interpolation=cv2.INTER_CUBIC
+    )
+    return Cow(
+        (cv2.blur(skin, (3, 3)) + mottling * cover).astype(np.float32), cover.astype(np.float32), udder
+    )
 
 
 def photograph(stall: Floats, cow: Cow | None, rng: Generator, shift: int = 0) -> tuple[Bytes, Bytes]:
@@ -90,7 +98,7 @@ def stills(count: int, seed: int) -> Iterator[tuple[Bytes, Bytes]]:
 
 
 def milkings(visits: int, seed: int, stay_s: float = 2, empty_s: float = 3) -> Iterator[tuple[Bytes, Bytes]]:
-    """Frames and masks at FPS, in which `visits` cows stand and sway in turn, each followed by an empty stall."""
+    """Frames and masks at FPS, in which cows stand and sway in turn, each followed by an empty stall."""
     rng = np.random.default_rng(seed)
     stall = draw_stall(rng)
     for _ in range(visits):

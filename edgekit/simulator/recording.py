@@ -8,7 +8,9 @@ from edgekit.datasets.pictures import encode_png
 from edgekit.errors import EdgekitError
 from edgekit.gst import Gst, parse_pipeline, wrap_picture
 
-H264 = "videoconvert ! video/x-raw,format=I420 ! x264enc speed-preset=veryfast bitrate=2000 ! h264parse ! mp4mux"
+H264 = (
+    "videoconvert ! video/x-raw,format=I420 ! x264enc speed-preset=veryfast bitrate=2000 ! h264parse ! mp4mux"
+)
 
 
 def write_dataset(folder: Path, frames: Iterable[tuple[Bytes, Bytes]]) -> None:

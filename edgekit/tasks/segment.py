@@ -57,7 +57,9 @@ class Segmentation:
         if not width or left >= right or top >= bottom:
             return 0, 0, np.zeros((0, 0), np.uint8)
 
-        to_cells = np.array([[step_x, 0, (left + 0.5) * step_x - 0.5], [0, step_y, (top + 0.5) * step_y - 0.5]])
+        to_cells = np.array(
+            [[step_x, 0, (left + 0.5) * step_x - 0.5], [0, step_y, (top + 0.5) * step_y - 0.5]]
+        )
         size, flags = (right - left, bottom - top), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         maps = [
             cv2.warpAffine(logits, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -4,6 +4,9 @@ Public sets show an animal in every frame, so a model would learn that there alw
 stall is also hard in its own way: min-max scaling stretches its faint detail and noise to full contrast.
 """
 
+from collections.abc import Sequence
+from functools import reduce
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -13,14 +16,17 @@ from edgekit.tasks.prepare import stretch
 from edgekit.training.augment import noise
 
 
-def empty_scene(picture: Bytes, mask: Bytes, size: Size, rng: Generator) -> Bytes:
-    """A uint8 picture of `size` that holds none of the foreground."""
-    kind = rng.random()
+def empty_scene(frames: Sequence[tuple[Bytes, Bytes]], size: Size, rng: Generator) -> Bytes:
+    """A uint8 picture of `size` with no foreground, from (H, W, C) pictures and their masks."""
+    picture, mask = frames[rng.integers(len(frames))]
+    kind, grey = rng.random(), picture.shape[2] == 1
     scene = None
-    if kind < 0.45:
-        scene = _beside_the_animal(picture, mask, size, rng)
-    elif kind < 0.7 and picture.shape[2] == 1:
+    if kind < 0.15 and grey:
         scene = _without_warm_bodies(picture, mask, size, rng)
+    elif kind < 0.35 and grey:
+        scene = _coldest_of_many(frames, mask.shape, size, rng)
+    elif kind < 0.75:
+        scene = _beside_the_animal(picture, mask, size, rng)
     if scene is None:
         scene = _warm_patches(size, rng)
     if scene.ndim == 3:
@@ -61,6 +67,18 @@ def _without_warm_bodies(picture: Bytes, mask: Bytes, size: Size, rng: Generator
     fill = (cv2.blur(scene * kept, reach) + 0.01 * mean) / (cv2.blur(kept, reach) + 0.01)
     weight = kept * cv2.blur(kept, (5, 5))
     return np.asarray(scene * weight + fill * (1 - weight))
+
+
+def _coldest_of_many(
+    frames: Sequence[tuple[Bytes, Bytes]], shape: tuple[int, ...], size: Size, rng: Generator
+) -> Picture | None:
+    """Under a fixed thermal camera, each pixel's minimum over many frames shows the stall itself."""
+    drawn = [frames[index] for index in rng.integers(len(frames), size=rng.integers(12, 40))]
+    alike = [frame for frame in drawn if frame[1].shape == shape]
+    if len(alike) < 8:
+        return None
+    scene, always_foreground = (reduce(np.minimum, layers) for layers in zip(*alike, strict=True))
+    return None if always_foreground.any() else cv2.resize(scene, size)
 
 
 def _warm_patches(size: Size, rng: Generator) -> Picture:

@@ -20,7 +20,7 @@ def move(picture: Bytes, mask: Bytes, spec: ModelSpec, rng: Generator) -> tuple[
     camera = np.array(mask.shape[::-1])
     scaled = np.array(Fit.of((camera[0], camera[1]), spec.size).scaled)
     zoom = scaled / camera * np.exp(rng.uniform(-0.25, 0.3) + rng.uniform(-0.08, 0.08, 2))
-    if rng.random() < 0.5:
+    if rng.random() < 0.3:
         zoom[0] *= -1
     angle = np.radians(rng.uniform(-10, 10))
     linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom

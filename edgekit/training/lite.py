@@ -5,6 +5,7 @@ OpenVINO both fuse into INT8 kernels.
 """
 
 import logging
+from itertools import pairwise
 
 import timm
 import torch
@@ -39,9 +40,7 @@ class Lite(nn.Module):
         deepest, *skips = (feature.shape[1] for feature in reversed(maps))
         self.top = nn.Sequential(_conv(deepest, _WIDTHS[0], 1), nn.ReLU())
         self.laterals = nn.ModuleList(_conv(*sides, 1) for sides in zip(skips, _WIDTHS, strict=False))
-        self.merges = nn.ModuleList(
-            nn.Sequential(_conv(*sides, 3), nn.ReLU()) for sides in zip(_WIDTHS, _WIDTHS[1:], strict=False)
-        )
+        self.merges = nn.ModuleList(nn.Sequential(_conv(*sides, 3), nn.ReLU()) for sides in pairwise(_WIDTHS))
         self.head = nn.Conv2d(_WIDTHS[-1], len(spec.classes) - 1, 3, padding=1)
         self.train()
 
@@ -59,7 +58,9 @@ class Lite(nn.Module):
 
 
 def _conv(inputs: int, outputs: int, kernel: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False), nn.BatchNorm2d(outputs))
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False), nn.BatchNorm2d(outputs)
+    )
 
 
 def _backbone(name: str, colours: int, pretrained: bool) -> "timm.models.FeatureListNet":
@@ -77,7 +78,9 @@ def _backbone(name: str, colours: int, pretrained: bool) -> "timm.models.Feature
             "Pretrained weights come from huggingface.co; --from-scratch trains without them."
         ) from error
     if backbone.feature_info.reduction() != [4, 8, 16, 32]:
-        raise EdgekitError(f"--backbone: {name} has no features at strides 4 to 32. Choose a convolutional one.")
+        raise EdgekitError(
+            f"--backbone: {name} has no features at strides 4 to 32. Choose a convolutional one."
+        )
     if name.startswith("mobilenetv4"):
         # Its last stage only widens the features for the classifier.
         backbone.blocks[-1] = nn.Identity()

@@ -29,15 +29,25 @@ from edgekit.training import speed
 from edgekit.training.curves import draw_curves
 from edgekit.training.lite import Lite
 from edgekit.training.loss import segment_loss
+from edgekit.training.optimisers import make_optimisers
 from edgekit.training.recipe import choose_spec, digest_of, open_run
-from edgekit.training.run import BEST_WEIGHTS, CHECKPOINT, CURVES, DEFAULT_BACKBONE, GRAPH, Recipe, Run, Validation, best_of
+from edgekit.training.run import (
+    BEST_WEIGHTS,
+    CHECKPOINT,
+    CURVES,
+    DEFAULT_BACKBONE,
+    GRAPH,
+    Recipe,
+    Run,
+    Validation,
+    best_of,
+)
 from edgekit.training.stream import Examples
 from edgekit.training.to_onnx import to_onnx
 
 log = logging.getLogger(__name__)
 
 _LEARNING_RATE = 2e-3
-_WEIGHT_DECAY = 0.05
 _WARM_UP = 0.03
 # Validate and checkpoint whenever the run passes one of these fractions: more often near the end,
 # where the best weights are.
@@ -100,7 +110,9 @@ class _Trainer:
         for sample in self.held_out:
             sample.load()  # a damaged frame is better found now
 
-        self.accelerator = Accelerator(mixed_precision=speed.mixed_precision(), cpu=not torch.cuda.is_available())
+        self.accelerator = Accelerator(
+            mixed_precision=speed.mixed_precision(), cpu=not torch.cuda.is_available()
+        )
         self.leads = self.accelerator.is_main_process
         set_seed(recipe.seed)
         resuming = (folder / CHECKPOINT).exists()
@@ -108,12 +120,7 @@ class _Trainer:
         self.net.to(self.accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if self.accelerator.device.type == "cpu":
             speed.tune_for_cpu(self.net)
-        weights = list(self.net.parameters())
-        groups = [
-            {"params": [w for w in weights if w.ndim > 1], "weight_decay": _WEIGHT_DECAY},
-            {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.model, self.optimiser = self.accelerator.prepare(self.net, torch.optim.AdamW(groups, fused=True))
+        self.model, *self.optimisers = self.accelerator.prepare(self.net, *make_optimisers(self.net))
         self.step, self.started, self.validating_s = 0, time.monotonic(), 0.0
         if resuming:
             self._resume()
@@ -124,7 +131,8 @@ class _Trainer:
             self.run.write(self.folder)
             log.info(
                 "Training %s at %dx%dx%d on %d frames, validating on %d",
-                recipe.model, *recipe.spec.size, recipe.spec.channels, len(self.examples.samples), len(self.held_out),
+                recipe.model, *recipe.spec.size, recipe.spec.channels,
+                len(self.examples.samples), len(self.held_out),
             )  # fmt: skip
         losses: list[float] = []
         done, saved = self._done(), time.monotonic()
@@ -151,20 +159,23 @@ class _Trainer:
 
     def _batches(self) -> Iterator[list[Tensor]]:
         size, processes = self.recipe.batch_size, self.accelerator.num_processes
-        firsts = itertools.count((self.step * processes + self.accelerator.process_index) * size, processes * size)
+        firsts = itertools.count(
+            (self.step * processes + self.accelerator.process_index) * size, processes * size
+        )
         workers = 0 if self.accelerator.device.type == "cpu" else min(8, (cpu_count() or 1) // processes)
         numbers = (list(range(first, first + size)) for first in firsts)
         return iter(DataLoader(self.examples, batch_sampler=numbers, num_workers=workers))
 
     def _learn(self, pixels: Tensor, labels: Tensor, done: float) -> float:
         rate = min(1, 0.02 + done / _WARM_UP) * (1 + math.cos(math.pi * min(done, 0.99))) / 2
-        for group in self.optimiser.param_groups:
-            group["lr"] = _LEARNING_RATE * rate
         device = self.accelerator.device
         loss = segment_loss(self.model(pixels.to(device)), labels.to(device))
         self.accelerator.backward(loss)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = _LEARNING_RATE * rate
+            optimiser.step()
+            optimiser.zero_grad()
         self.step += 1
         return loss.item()
 
@@ -193,7 +204,9 @@ class _Trainer:
         self.net.eval()
         metrics = score(compare_all([infer], self.recipe.spec, self.held_out)[0])
         self.net.train()
-        point = Validation(step=self.step, epoch=self._epoch(), seconds=self._seconds(), loss=loss, metrics=metrics)
+        point = Validation(
+            step=self.step, epoch=self._epoch(), seconds=self._seconds(), loss=loss, metrics=metrics
+        )
         history = self.run.history
         history.append(point)
         if best_of(history, HEADLINE) is point:
@@ -208,7 +221,10 @@ class _Trainer:
         )  # fmt: skip
 
     def _checkpoint(self) -> None:
-        state = {"weights": self.net.state_dict(), "optimiser": self.optimiser.state_dict()}
+        state = {
+            "weights": self.net.state_dict(),
+            "optimisers": [part.state_dict() for part in self.optimisers],
+        }
         with replacing(self.folder / CHECKPOINT) as file:
             torch.save({**state, "step": self.step, "seconds": self._seconds()}, file)
 
@@ -217,8 +233,11 @@ class _Trainer:
         try:
             state = torch.load(path, map_location=self.accelerator.device, weights_only=True)
             self.net.load_state_dict(state["weights"])
-            self.optimiser.load_state_dict(state["optimiser"])
+            for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
+                optimiser.load_state_dict(saved)
         except (OSError, EOFError, KeyError, RuntimeError, pickle.UnpicklingError) as error:
-            raise EdgekitError(f"{path}: it is damaged. Export the run as it is, or train into a new folder.") from error
+            raise EdgekitError(
+                f"{path}: it is damaged. Export the run as it is, or train into a new folder."
+            ) from error
         self.step, self.started = state["step"], time.monotonic() - state["seconds"]
         log.info("Resuming at epoch %.1f", self._epoch())

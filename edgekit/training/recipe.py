@@ -26,7 +26,9 @@ def choose_spec(dataset: Dataset, size: Size | None) -> ModelSpec:
         width, height = (-(-round(side) // _STRIDE) * _STRIDE for side in sides)
         size = width, height
     if any(side % _STRIDE or not 2 * _STRIDE <= side <= MAX_SIDE for side in size):
-        raise EdgekitError(f"--size: each side must be a multiple of 32 from 64 to {MAX_SIDE}, as in 320x256.")
+        raise EdgekitError(
+            f"--size: each side must be a multiple of 32 from 64 to {MAX_SIDE}, as in 320x256."
+        )
     return ModelSpec(classes=dataset.classes, width=size[0], height=size[1], channels=1 if all(greys) else 4)
 
 

@@ -63,7 +63,9 @@ class Run(BaseModel):
         except OSError as error:
             raise EdgekitError(f"{path}: {error.strerror}. Give a folder made by edgekit train.") from error
         except ValidationError as error:
-            raise EdgekitError(f"{path}: it is damaged ({explain(error)}). Train into a new folder.") from error
+            raise EdgekitError(
+                f"{path}: it is damaged ({explain(error)}). Train into a new folder."
+            ) from error
 
     def write(self, folder: Path) -> None:
         write_file(folder / RUN_FILE, self.model_dump_json(indent=1).encode())

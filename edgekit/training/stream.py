@@ -15,7 +15,7 @@ from edgekit.tasks.spec import ModelSpec
 from edgekit.training.absence import empty_scene
 from edgekit.training.augment import expose, move
 
-_EMPTY_SHARE = 0.1
+_EMPTY_SHARE = 0.12
 _CACHE_BYTES = 2 * 2**30
 
 
@@ -40,7 +40,7 @@ class Examples(Dataset[tuple[Bytes, Bytes]]):
         rng = np.random.default_rng([self.seed, 1, number])
         if rng.random() < _EMPTY_SHARE:
             size = Fit.of((mask.shape[1], mask.shape[0]), self.spec.size).scaled
-            picture, mask = empty_scene(picture, mask, size, rng), np.zeros(size[::-1], np.uint8)
+            picture, mask = empty_scene(self.cache, size, rng), np.zeros(size[::-1], np.uint8)
         pixels, label = move(picture, mask, self.spec, rng)
         return expose(pixels, rng), label
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from edgekit.datasets.pictures import SUFFIXES, find_pictures
+from edgekit.datasets.pictures import SUFFIXES, find_pictures, printable
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def parse_source(text: str, locate: Callable[[Path], Path]) -> Source:
     if path.is_dir():
         if not (pictures := find_pictures(path)):
             raise ValueError(f"the folder {path} holds no pictures ({', '.join(sorted(SUFFIXES))})")
-        return Source(str(path), stills={str(picture.relative_to(path)): picture for picture in pictures})
+        return Source(str(path), stills={printable(file.relative_to(path)): file for file in pictures})
     if not path.is_file():
         raise ValueError(f"{path} does not exist; a relative path starts at the site file")
     if path.suffix.lower() in SUFFIXES:
@@ -57,6 +57,8 @@ def _rtsp(url: str) -> Source:
     """A login in the URL moves to properties, since GStreamer repeats the location in its messages."""
     scheme, _, rest = url.partition("://")
     login, _, address = rest.rpartition("@")
+    if "/" in login:
+        raise ValueError("it has an @ after a /; write a password's / as %2F, and a path's @ as %40")
     location = f"{scheme.lower()}://{address}"
     try:
         parts = urlsplit(location)
@@ -71,4 +73,9 @@ def _rtsp(url: str) -> Source:
         properties |= {"user-id": unquote(user), "user-pw": unquote(password)}
     # Some cameras take their password in the path or query.
     label = f"{parts.scheme}://{parts.netloc}"
-    return Source(label, "rtspsrc name=source protocols=tcp latency=200 ! application/x-rtp,media=video", properties, True)
+    return Source(
+        label,
+        "rtspsrc name=source protocols=tcp latency=200 ! application/x-rtp,media=video",
+        properties,
+        True,
+    )

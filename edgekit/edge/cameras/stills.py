@@ -9,9 +9,9 @@ from pathlib import Path
 from edgekit.arrays import Bytes, Picture
 from edgekit.datasets.pictures import read_picture
 from edgekit.edge.cameras.feed import Feed, Frame
-from edgekit.gst import Gst, parse_pipeline, wrap_picture
 from edgekit.edge.cameras.scaler import Scaler
 from edgekit.errors import EdgekitError
+from edgekit.gst import Gst, parse_pipeline, wrap_picture
 from edgekit.tasks.prepare import Fit, to_channels, to_eight_bits
 from edgekit.tasks.spec import ModelSpec
 
@@ -24,7 +24,9 @@ def still_scaler(spec: ModelSpec) -> Iterator[Callable[[Picture], tuple[Bytes, F
     results: queue.SimpleQueue[tuple[Bytes, Fit]] = queue.SimpleQueue()
     pipeline = parse_pipeline("pipeline.( appsrc name=source format=time )")
     source = pipeline.get_by_name("source")
-    scaler = Scaler(Gst.Caps.from_string("video/x-raw"), spec, lambda pixels, fit, _: results.put((pixels, fit)))
+    scaler = Scaler(
+        Gst.Caps.from_string("video/x-raw"), spec, lambda pixels, fit, _: results.put((pixels, fit))
+    )
     pipeline.add(scaler.bin)
     source.get_static_pad("src").link(scaler.pad)
 
@@ -35,7 +37,9 @@ def still_scaler(spec: ModelSpec) -> Iterator[Callable[[Picture], tuple[Bytes, F
         try:
             return results.get(timeout=_TIMEOUT_S)
         except queue.Empty:
-            raise EdgekitError(f"GStreamer cannot scale a picture of shape {picture.shape}. Scale it down.") from None
+            raise EdgekitError(
+                f"GStreamer cannot scale a picture of shape {picture.shape}. Scale it down."
+            ) from None
 
     pipeline.set_state(Gst.State.PLAYING)
     try:

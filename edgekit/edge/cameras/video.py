@@ -6,15 +6,17 @@ from typing import Any
 
 from edgekit.arrays import Bytes
 from edgekit.edge.cameras.feed import Feed, Frame, Gap
-from edgekit.gst import Gst, parse_pipeline
 from edgekit.edge.cameras.scaler import Scaler
 from edgekit.edge.site import Camera
 from edgekit.errors import EdgekitError
+from edgekit.gst import Gst, parse_pipeline
 from edgekit.tasks.prepare import Fit
 from edgekit.tasks.spec import ModelSpec
 
 log = logging.getLogger(__name__)
 
+# It picks NVIDIA's decoder by its rank, passes raw video through, and leaves sound alone.
+_DECODER = 'decodebin name=edgekit-decoder caps="video/x-raw(ANY)" expose-all-streams=false'
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 5.0
 # A clip that ends this far before its stated length was cut short.
 _MISSING_S = 2.0
@@ -37,7 +39,9 @@ class Video:
             if feed.closed.is_set() or fault is None:
                 return
             if not feed.live:
-                raise EdgekitError(f"{label}: {fault}. Check that it is whole, and that GStreamer can play it.")
+                raise EdgekitError(
+                    f"{label}: {fault}. Check that it is whole, and that GStreamer can play it."
+                )
             feed.put(Gap())
             if self._attempt.frames:
                 delay, reported = _FIRST_RETRY_S, None
@@ -56,10 +60,7 @@ class _Attempt:
 
     def __init__(self, name: str, camera: Camera, spec: ModelSpec, feed: Feed) -> None:
         self._name, self._camera, self._spec, self._feed = name, camera, spec, feed
-        # decodebin picks NVIDIA's decoder by its rank, and passes raw video through.
-        self._pipeline = parse_pipeline(
-            f'{camera.source.pipeline} ! decodebin name=edgekit-decoder caps="video/x-raw(ANY)" expose-all-streams=false'
-        )
+        self._pipeline = parse_pipeline(f"{camera.source.pipeline} ! {_DECODER}")
         # The system clock is time.monotonic().
         self._pipeline.use_clock(Gst.SystemClock.obtain())
         properties = dict(camera.source.properties)
@@ -105,8 +106,7 @@ class _Attempt:
         if not self.frames:
             return "it holds no video"
         stated, length = self._pipeline.query_duration(Gst.Format.TIME)
-        indexed = any("demux" in element.get_name() for element in self._pipeline.iterate_recurse())
-        if stated and indexed and self._position + self._step + _MISSING_S < 0.95 * length / Gst.SECOND:
+        if stated and self._position + self._step + _MISSING_S < 0.95 * length / Gst.SECOND:
             return f"the video ends at {self._position:.1f} s of its {length / Gst.SECOND:.1f} s"
         return None
 

@@ -49,4 +49,8 @@ class Replay:
                 pixels, fit = scale(picture)
                 frames.append(compare(Segmentation(model.engine.infer(pixels[None])[0], fit), label))
                 yield None
-        yield {"frames": len(frames), "metrics": score(frames), "export_metrics": report.metrics[model.engine.precision]}
+        yield {
+            "frames": len(frames),
+            "metrics": score(frames),
+            "export_metrics": report.metrics[model.engine.precision],
+        }

@@ -24,7 +24,9 @@ class SpeedMeter:
         now, latencies = time.monotonic(), self._latencies
         interval, self._since, self._latencies = now - self._since, now, []
         self._inferred += len(latencies)
-        p50, p99 = np.round(1000 * np.percentile(latencies, [50, 99]), 2).tolist() if latencies else (None, None)
+        p50, p99 = (
+            np.round(1000 * np.percentile(latencies, [50, 99]), 2).tolist() if latencies else (None, None)
+        )
         return {
             "interval_s": round(interval, 3),
             "fps": round(len(latencies) / interval, 2),

@@ -1,0 +1,51 @@
+# On Debian or Ubuntu, each target installs all that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+PACKAGES := python3-venv python3-dev gcc pkg-config libgirepository1.0-dev libcairo2-dev \
+	gir1.2-gstreamer-1.0 gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-base \
+	gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav \
+	mosquitto mosquitto-clients
+TEST_PACKAGES := gir1.2-gst-rtsp-server-1.0 strace
+
+# Root is asked for only when a package is missing.
+define apt-install
+@if [ "$$(dpkg-query -W -f='$${db:Status-Status}\n' $(1) 2>&1 | sort -u)" != installed ]; then \
+	$(SUDO) apt-get update && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(1); \
+fi
+endef
+
+.PHONY: demo install test test-slow lint system test-system
+
+demo: $(VENV)/.export
+	$(BIN)/edgekit demo
+
+install: $(VENV)/.train
+
+test: lint
+	$(BIN)/pytest -m 'not slow'
+
+test-slow: $(VENV)/.dev test-system
+	$(BIN)/pytest -m slow
+
+lint: $(VENV)/.dev test-system
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+system:
+	$(call apt-install,$(PACKAGES))
+
+test-system: system
+	$(call apt-install,$(TEST_PACKAGES))
+
+# One stamp for each extra.
+$(VENV)/.export $(VENV)/.train $(VENV)/.dev: $(VENV)/.%: pyproject.toml | system
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip install --editable '.[$*]'
+	touch $@

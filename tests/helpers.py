@@ -1,0 +1,80 @@
+import json
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+
+import numpy as np
+import yaml
+from PIL import Image
+
+EDGEKIT = [sys.executable, "-m", "edgekit"]
+
+
+def edgekit(*arguments, cwd=None, ok=True):
+    done = subprocess.run(
+        [*EDGEKIT, *map(str, arguments)], capture_output=True, text=True, cwd=cwd, check=False
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stderr
+    return done
+
+
+def refusal(*arguments, cwd=None):
+    """The one error message of a command that must fail."""
+    stderr = edgekit(*arguments, cwd=cwd, ok=False).stderr
+    assert stderr.count("Error: ") == 1, stderr
+    return stderr.partition("Error: ")[2]
+
+
+@contextmanager
+def background(*arguments, log):
+    with log.open("w") as file, subprocess.Popen([*EDGEKIT, *map(str, arguments)], stderr=file) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def write_site(folder, bundle, sources, port=None, camera=None, **keys):
+    cameras = {
+        name: {"source": str(source), "model": str(bundle), "station": {"kind": "udder"}, **(camera or {})}
+        for name, source in sources.items()
+    }
+    site = {"site": "farm", "device": "barn-1", "backend": "cpu", "cameras": cameras, **keys}
+    if port:
+        site["mqtt"] = {"host": "127.0.0.1", "port": port, **keys.get("mqtt", {})}
+    (folder / "site.yaml").write_text(yaml.safe_dump(site))
+    return folder / "site.yaml"
+
+
+def stored(folder, kind=None):
+    with closing(sqlite3.connect(f"file:{folder}/state/edgekit.db?mode=ro", uri=True)) as db:
+        payloads = [json.loads(text) for (text,) in db.execute("SELECT payload FROM messages ORDER BY seq")]
+    return [payload for payload in payloads if kind in (None, payload["kind"])]
+
+
+def receive_until(received, wanted, timeout=40):
+    """The topics and payloads up to the first for which `wanted(topic, payload)` holds."""
+    messages, deadline = [], time.monotonic() + timeout
+    while not messages or not wanted(*messages[-1]):
+        messages.append(received.get(timeout=max(0, deadline - time.monotonic())))
+    return messages
+
+
+def went_offline(_, payload):
+    return payload.get("state") == "offline"
+
+
+def wait_for(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(np.asarray(pixels))).save(path, **options)
+    return path

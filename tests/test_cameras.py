@@ -1,0 +1,132 @@
+import threading
+
+import cv2
+import numpy as np
+import pytest
+
+from edgekit import EdgekitError
+from edgekit.edge.cameras.feed import Feed, Frame, Gap
+from edgekit.edge.cameras.scaler import scaling_elements
+from edgekit.edge.cameras.stills import still_scaler
+from edgekit.edge.cameras.video import Video
+from edgekit.edge.site import Camera
+from edgekit.gst import Gst
+from edgekit.simulator.recording import write_clip
+from edgekit.tasks.prepare import prepare
+from edgekit.tasks.spec import ModelSpec
+
+GREY = ModelSpec(classes=("background", "udder"), width=320, height=256, channels=1)
+COLOUR = GREY.model_copy(update={"channels": 4})
+
+
+class Recorder(Feed):
+    def __init__(self):
+        super().__init__(threading.Event())
+        self.frames = []
+        self.put = self.frames.append
+
+
+def video(source, spec=GREY):
+    feed = Recorder()
+    return Video("a", Camera(source=str(source), model="x", station={"kind": "udder"}), spec, feed), feed
+
+
+def play(source, spec=GREY):
+    camera, feed = video(source, spec)
+    camera.play()
+    return feed.frames
+
+
+def pattern(width, height, channels):
+    coarse = np.random.default_rng(0).integers(0, 256, (6, 8, 4), np.uint8)
+    coarse[..., 3] = 255
+    picture = cv2.resize(coarse, (width, height))
+    return picture if channels == 4 else np.ascontiguousarray(picture[..., 0])
+
+
+def difference(pixels, picture, spec):
+    return np.abs(pixels[..., :3].astype(int) - prepare(picture, spec)[0][..., :3]).mean()
+
+
+@pytest.mark.parametrize("spec", [GREY, COLOUR], ids=["grey", "colour"])
+@pytest.mark.parametrize("size", [(640, 480), (1280, 720), (426, 520)])
+def test_a_clip_gives_what_prepare_gives(tmp_path, spec, size):
+    """426x520 scales to 210 pixels, whose grey rows are padded."""
+    picture = pattern(*size, spec.channels)
+    write_clip(tmp_path / "a.mp4", [picture] * 6, 10)
+    frames = play(tmp_path / "a.mp4", spec)
+    assert np.diff([frame.time for frame in frames]) == pytest.approx([0.1] * 5)
+    assert frames[-1].fit == prepare(picture, spec)[1]
+    # Colour also loses to 4:2:0 chroma; a swap of channels or a wrong range would give 8 or more.
+    assert difference(frames[-1].pixels, picture, spec) < (2.5 if spec is GREY else 4)
+
+
+def test_thermal_counts_are_stretched_not_truncated(tmp_path):
+    counts = pattern(161, 121, 1).astype(np.uint16) + 30000
+    write_clip(tmp_path / "a.mkv", [counts] * 2, 9, "avenc_ffv1 ! matroskamux")
+    assert difference(play(tmp_path / "a.mkv")[0].pixels, counts, GREY) == 0
+
+
+@pytest.mark.parametrize("spec", [GREY, COLOUR], ids=["grey", "colour"])
+def test_stills_of_changing_size_give_what_prepare_gives(spec):
+    with still_scaler(spec) as scale:
+        for shape in [
+            (640, 480, 1),
+            (161, 333, 1),
+            (161, 333, 4),
+            (320, 240, 1),
+            (1921, 1080, 4),
+            (640, 480, 1),
+        ]:
+            pixels, fit = scale(pattern(*shape))
+            assert fit.camera == shape[:2]
+            assert difference(pixels, pattern(*shape), spec) < 1.5
+
+
+def test_a_stream_may_change_its_size():
+    part = "videotestsrc num-buffers=3 ! video/x-raw,width={},height={} ! joined. "
+    frames = play("gst:" + part.format(640, 480) + part.format(1280, 720) + "concat name=joined")
+    assert [frame.fit.scaled for frame in frames] == [(320, 240)] * 3 + [(320, 180)] * 3
+
+
+def test_a_truncated_clip_is_an_error_after_its_frames(tmp_path):
+    write_clip(tmp_path / "a.mkv", [pattern(64, 48, 1)] * 100, 10, "jpegenc ! matroskamux")
+    assert len(play(tmp_path / "a.mkv")) == 100
+    (tmp_path / "a.mkv").write_bytes((tmp_path / "a.mkv").read_bytes()[:40_000])
+    camera, feed = video(tmp_path / "a.mkv")
+    with pytest.raises(EdgekitError, match=r"of its 10\.0 s"):
+        camera.play()
+    assert 0 < len(feed.frames) < 100
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("gst:cowsrc", 'no element "cowsrc"'), ("gst:videotestsrc ! fakesink", "leave out the sink")],
+)
+def test_a_pipeline_that_cannot_work_is_refused_at_once(source, cause):
+    with pytest.raises(EdgekitError, match=cause):
+        video(source)
+
+
+@pytest.mark.parametrize(
+    ("caps", "present", "first"),
+    [
+        ("video/x-raw(memory:NVMM),format=NV12", {"nvvidconv"}, "nvvidconv interpolation-method=Bilinear"),
+        ("video/x-raw,format=YUY2", {"nvvidconv"}, "nvvidconv ! video/x-raw(memory:NVMM)"),
+        ("video/x-raw,format=GRAY16_LE", {"nvvidconv", "videoconvertscale"}, "videoconvertscale"),
+        ("video/x-raw,format=I420", set(), "videoscale"),
+    ],
+)
+def test_nvidias_scaler_is_asked_for_where_it_exists(caps, present, first):
+    assert scaling_elements(Gst.Caps.from_string(caps), present.__contains__).startswith(first)
+
+
+def test_a_live_feed_drops_its_oldest_frames_but_never_a_gap():
+    feed = Feed(threading.Event())
+    feed.live = True
+    feed.put(Gap())
+    for time in range(10):
+        feed.put(Frame(None, None, time, 0, 0))
+    gap, *frames = iter(feed.take, None)
+    assert (gap, [frame.time for frame in frames]) == (Gap(), [6, 7, 8, 9])
+    assert (feed.offered, feed.dropped) == (10, 6)

@@ -1,0 +1,23 @@
+import json
+import os
+import re
+import subprocess
+
+from tests.helpers import EDGEKIT
+
+
+def test_the_demo_delivers_its_records_and_talks_only_to_its_broker(tmp_path):
+    # OpenVINO holds its telemetry back where CI is set, which would hide a leak.
+    environment = {key: value for key, value in os.environ.items() if key != "CI" and "TELEMETRY" not in key}
+    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmmsg", "-o", tmp_path / "calls"]
+    output = subprocess.check_output(
+        [*trace, *EDGEKIT, "demo"], text=True, env=environment | {"HOME": str(tmp_path)}
+    )
+    assert "SIMULATED" in output.splitlines()[0]
+    events = [json.loads(text) for text in re.findall(r"^edgekit/\S+/event (.*)", output, re.MULTILINE)]
+    assert [(event["quality"]["usable"], event["model"]["precision"]) for event in events] == [
+        (True, "int8")
+    ] * 3
+    port = re.search(r"127\.0\.0\.1:(\d+)", output)[1]
+    assert set(re.findall(r"port=htons\((\d+)\)", (tmp_path / "calls").read_text())) == {port}
+    assert not (tmp_path / "intel").exists()
