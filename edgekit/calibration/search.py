@@ -92,7 +92,7 @@ def find_int8(
         in_float += max(1, in_float // 2)
     raise EdgekitError(
         f"No INT8 graph stays within {max_drop:g} points of the float model's {HEADLINE} on {len(val)} "
-        f"validation frames. With {method} ranges, the best of {len(METHODS)} kinds, it lost {', '.join(tried)}. "
+        f"validation frames. With {method} ranges it lost {', '.join(tried)}. "
         "Train for longer, raise --max-drop, or export without --int8."
     )
 

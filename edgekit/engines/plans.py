@@ -62,9 +62,8 @@ class Plan:
         if child.returncode < 0:
             cause = f"the builder died of {signal.Signals(-child.returncode).name} (out of memory?)"
         if child.returncode:
-            raise EdgekitError(
-                f"{self.version} cannot build the {self.precision} engine: {cause.removeprefix(builder.ERROR)}"
-            )
+            cause = cause.removeprefix(builder.ERROR)
+            raise EdgekitError(f"{self.version} cannot build the {self.precision} engine: {cause}")
 
 
 def _digest(content: bytes) -> str:

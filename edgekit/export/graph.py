@@ -42,7 +42,7 @@ def read_metadata(model: onnx.ModelProto, key: str) -> str | None:
 
 
 def _read_spec(model: onnx.ModelProto, source: Source) -> ModelSpec:
-    cure = "Give a run's model.onnx, or see 'Your own ONNX file' in docs/training.md."
+    cure = "Give a run's model.onnx, or see 'Your own ONNX file' in docs/export.md."
     if (text := read_metadata(model, METADATA_KEY)) is None:
         raise EdgekitError(f"{source.path}: it has no '{METADATA_KEY}' metadata to describe it. {cure}")
     try:
