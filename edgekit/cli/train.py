@@ -27,7 +27,7 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option("--size", callback=_size, metavar="WxH", help="Input size.  [default: the data's shape at 320]")
 @click.option("--backbone", help="A timm model.  [default: MobileNetV4-small]")
 @click.option("--from-scratch", is_flag=True, help="Start from random weights, and download nothing.")
-@click.option("--batch-size", type=click.IntRange(2), default=16, show_default=True)
+@click.option("--batch-size", type=click.IntRange(2), default=24, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @json_option
 def train(data: Path, output: Path | None, from_scratch: bool, as_json: bool, **settings: Any) -> None:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edgekit.arrays import Bytes, Floats, Picture
+from edgekit.arrays import Bytes, Floats, Picture, Size
 from edgekit.tasks.prepare import PAD, Fit, to_channels
 from edgekit.tasks.spec import ModelSpec
 
@@ -12,23 +12,33 @@ from edgekit.tasks.spec import ModelSpec
 LABEL_STRIDE = 2
 
 
-def move(picture: Bytes, mask: Bytes, spec: ModelSpec, rng: Generator) -> tuple[Bytes, Bytes]:
-    """Fit a frame into the input with a random zoom, turn, shift and flip.
+def move(
+    picture: Bytes, mask: Bytes, spec: ModelSpec, rng: Generator, crop: Size | None = None
+) -> tuple[Bytes, Bytes]:
+    """Fit a frame into the input with a random zoom, turn, shift and flip, and keep all of it or a `crop`.
 
     Returns (H, W, C) uint8 pixels and (H / 2, W / 2) uint8 class indices.
     """
     camera = np.array(mask.shape[::-1])
     scaled = np.array(Fit.of((camera[0], camera[1]), spec.size).scaled)
-    zoom = scaled / camera * np.exp(rng.uniform(-0.25, 0.3) + rng.uniform(-0.08, 0.08, 2))
+    zoom = scaled / camera * np.exp(rng.uniform(-0.45, 0.35) + rng.uniform(-0.08, 0.08, 2))
     if rng.random() < 0.3:
         zoom[0] *= -1
     angle = np.radians(rng.uniform(-10, 10))
     linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom
     centre = scaled * (0.5 + rng.uniform(-0.12, 0.12, 2))
+    canvas = np.array(crop or spec.size)
+    if crop:
+        # Mostly about the foreground, and sometimes anywhere.
+        left, top, width, height = cv2.boundingRect(mask)
+        about = width and rng.random() < 0.85
+        target = np.array([left + width / 2, top + height / 2]) if about else camera * rng.random(2)
+        corner = centre + linear @ (target - camera / 2) - canvas * rng.uniform(0.25, 0.75, 2)
+        centre -= np.clip(corner, 0, spec.size - canvas)
 
     def warp(source: Picture, stride: int, interpolation: int, fill: int) -> Picture:
         shift = (centre - linear @ (camera - 1) / 2) / stride - 0.5
-        size = spec.width // stride, spec.height // stride
+        size = (canvas // stride).tolist()
         matrix = np.column_stack([linear / stride, shift])
         return cv2.warpAffine(source, matrix, size, flags=interpolation, borderValue=(fill,) * 4)
 

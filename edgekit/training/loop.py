@@ -49,6 +49,8 @@ log = logging.getLogger(__name__)
 
 _LEARNING_RATE = 2e-3
 _WARM_UP = 0.03
+# Most batches are crops about the animals, until the end of the run, which sees what the device will.
+_CROPS_UNTIL, _WHOLE_EVERY = 0.85, 8
 # Validate and checkpoint whenever the run passes one of these fractions: more often near the end,
 # where the best weights are.
 _MARKS = [step / 10 for step in range(1, 8)] + [0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975]
@@ -68,7 +70,7 @@ def train(
     size: Size | None = None,
     backbone: str = DEFAULT_BACKBONE,
     pretrained: bool = True,
-    batch_size: int = 16,
+    batch_size: int = 24,
     seed: int = 0,
 ) -> Run:
     """Train on `data` into the folder `output`, resuming the run there if there is one.
@@ -135,18 +137,18 @@ class _Trainer:
                 len(self.examples.samples), len(self.held_out),
             )  # fmt: skip
         losses: list[float] = []
-        done, saved = self._done(), time.monotonic()
+        self.done, saved = self._done(), time.monotonic()
         with progress_bar("Training", self.leads) as show:
             for pixels, labels in self._batches():
-                losses.append(self._learn(pixels, labels, done))
-                before, done = done, self._done()
-                show(done, f"epoch {self._epoch():.1f}, loss {losses[-1]:.3f}")
-                at_mark = any(before < mark <= done for mark in _MARKS)
+                losses.append(self._learn(pixels, labels))
+                before, self.done = self.done, self._done()
+                show(self.done, f"epoch {self._epoch():.1f}, loss {losses[-1]:.3f}")
+                at_mark = any(before < mark <= self.done for mark in _MARKS)
                 affordable = recipe.minutes is None or self.validating_s < _VALIDATION_SHARE * self._seconds()
-                if self.leads and (done >= 1 or (at_mark and affordable)):
+                if self.leads and (self.done >= 1 or (at_mark and affordable)):
                     self._validate(sum(losses) / len(losses))
                     losses.clear()
-                if done >= 1:
+                if self.done >= 1:
                     break
                 if self.leads and (at_mark or time.monotonic() - saved > _CHECKPOINT_S):
                     self._checkpoint()
@@ -163,11 +165,15 @@ class _Trainer:
             (self.step * processes + self.accelerator.process_index) * size, processes * size
         )
         workers = 0 if self.accelerator.device.type == "cpu" else min(8, (cpu_count() or 1) // processes)
-        numbers = (list(range(first, first + size)) for first in firsts)
-        return iter(DataLoader(self.examples, batch_sampler=numbers, num_workers=workers))
 
-    def _learn(self, pixels: Tensor, labels: Tensor, done: float) -> float:
-        rate = min(1, 0.02 + done / _WARM_UP) * (1 + math.cos(math.pi * min(done, 0.99))) / 2
+        def keys(first: int) -> list[tuple[int, bool]]:
+            cropped = self.done < _CROPS_UNTIL and first // (processes * size) % _WHOLE_EVERY > 0
+            return [(number, cropped) for number in range(first, first + size)]
+
+        return iter(DataLoader(self.examples, batch_sampler=map(keys, firsts), num_workers=workers))
+
+    def _learn(self, pixels: Tensor, labels: Tensor) -> float:
+        rate = min(1, 0.02 + self.done / _WARM_UP) * (1 + math.cos(math.pi * min(self.done, 0.99))) / 2
         device = self.accelerator.device
         loss = segment_loss(self.model(pixels.to(device)), labels.to(device))
         self.accelerator.backward(loss)

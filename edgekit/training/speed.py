@@ -4,6 +4,7 @@ import ctypes
 import platform
 from functools import partial
 
+import cv2
 import torch
 from torch import Tensor, nn
 
@@ -23,6 +24,8 @@ def tune_for_cpu(model: nn.Module) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    # OpenCV's threads would only compete with torch's.
+    cv2.setNumThreads(0)
     for layer in model.modules():
         if not isinstance(layer, nn.Conv2d):
             continue

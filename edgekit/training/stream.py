@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
-from edgekit.arrays import Bytes, Picture
+from edgekit.arrays import Bytes, Picture, Size
 from edgekit.datasets import Sample
 from edgekit.tasks.prepare import Fit, to_channels, to_eight_bits
 from edgekit.tasks.spec import ModelSpec
@@ -32,8 +32,11 @@ class Examples(Dataset[tuple[Bytes, Bytes]]):
             used += picture.nbytes + mask.nbytes
             if used <= _CACHE_BYTES:
                 self.cache.append((picture, mask))
+        self.crop = _crop_size([mask for _, mask in self.cache], spec)
 
-    def __getitem__(self, number: int) -> tuple[Bytes, Bytes]:
+    def __getitem__(self, key: tuple[int, bool]) -> tuple[Bytes, Bytes]:
+        """The key is the example's number, and whether it may be a crop."""
+        number, cropped = key
         epoch, place = divmod(number, len(self.samples))
         index = _order(self.seed, epoch, len(self.samples))[place]
         picture, mask = self.cache[index] if index < len(self.cache) else self._read(self.samples[index])
@@ -41,7 +44,7 @@ class Examples(Dataset[tuple[Bytes, Bytes]]):
         if rng.random() < _EMPTY_SHARE:
             size = Fit.of((mask.shape[1], mask.shape[0]), self.spec.size).scaled
             picture, mask = empty_scene(self.cache, size, rng), np.zeros(size[::-1], np.uint8)
-        pixels, label = move(picture, mask, self.spec, rng)
+        pixels, label = move(picture, mask, self.spec, rng, self.crop if cropped else None)
         return expose(pixels, rng), label
 
     def _read(self, sample: Sample) -> tuple[Bytes, Bytes]:
@@ -54,6 +57,16 @@ class Examples(Dataset[tuple[Bytes, Bytes]]):
             pixels = cv2.resize(pixels, size)
             labels = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
         return to_channels(pixels, self.spec.channels), labels
+
+
+def _crop_size(masks: Sequence[Bytes], spec: ModelSpec) -> Size:
+    """Room for the usual foreground and its surroundings. Where that is small, crops train much faster."""
+    boxes = [np.multiply(cv2.boundingRect(mask)[2:], max(spec.size) / max(mask.shape)) for mask in masks]
+    usual = np.median([sides for sides in boxes if sides.any()] or [spec.size], axis=0)
+    width, height = (
+        np.minimum(np.maximum(np.ceil(2.2 * usual / 32) * 32, 128), spec.size).astype(int).tolist()
+    )
+    return width, height
 
 
 @lru_cache(maxsize=2)
