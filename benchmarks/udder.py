@@ -15,10 +15,10 @@ from pathlib import Path
 import edgekit
 from benchmarks.empty_stalls import empty_stalls
 from edgekit.bundle import Bundle
+from edgekit.clips import write_clip
 from edgekit.datasets import open_dataset
 from edgekit.demo.broker import HOST, free_port, mosquitto, subscription
 from edgekit.engines.cpu import CpuEngine
-from edgekit.simulator.recording import write_clip
 from edgekit.tasks.prepare import to_channels
 
 EMPTY_FRAMES, ROUNDS, VISITS, FPS = 300, 5, 40, 25

@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 from edgekit import export_bundle
+from edgekit.clips import write_clip
 from edgekit.demo.broker import free_port, mosquitto
 from edgekit.demo.parlour import MODEL
 from edgekit.simulator import parlour
-from edgekit.simulator.recording import write_clip, write_dataset
+from edgekit.simulator.recording import write_dataset
 
 
 @pytest.fixture(scope="session")

@@ -53,7 +53,7 @@ def test_the_stored_score_is_of_the_stored_frames(dataset, tmp_path, monkeypatch
     )
     report = model.bundle.manifest.report
     assert len(report.frames) == 3 < model.bundle.manifest.test.frames
-    assert model.evaluate(model.bundle.samples(report)) == pytest.approx(report.metrics["float"], abs=1e-4)
+    assert model.evaluate(model.held_out())["metrics"] == pytest.approx(report.metrics["float"], abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from edgekit.bundle import Bundle
 from edgekit.calibration.placement import find_layers
 from edgekit.calibration.ranges import METHODS, Histogram
 from edgekit.demo.parlour import MODEL
-from edgekit.tasks.segment import agreement
+from edgekit.tasks import task_of
 
 
 @pytest.fixture(params=["fp32", "fp16"])
@@ -53,7 +53,7 @@ def test_the_fp16_typed_graph_computes_the_same(bundle, precision):
         None, {"frames": inputs}
     )
     assert outputs.dtype == np.float32
-    assert min(map(agreement, outputs, references)) > 0.98
+    assert min(map(task_of(opened.manifest.spec).agreement, outputs, references)) > 0.98
 
 
 def test_multiply_adds_are_counted():

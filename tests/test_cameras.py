@@ -1,17 +1,18 @@
 import threading
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
 from edgekit import EdgekitError
+from edgekit.clips import write_clip
 from edgekit.edge.cameras.feed import Feed, Frame, Gap
 from edgekit.edge.cameras.scaler import scaling_elements
+from edgekit.edge.cameras.sources import parse_source
 from edgekit.edge.cameras.stills import still_scaler
 from edgekit.edge.cameras.video import Video
-from edgekit.edge.site import Camera
 from edgekit.gst import Gst
-from edgekit.simulator.recording import write_clip
 from edgekit.tasks.prepare import prepare
 from edgekit.tasks.spec import ModelSpec
 
@@ -28,7 +29,7 @@ class Recorder(Feed):
 
 def video(source, spec=GREY):
     feed = Recorder()
-    return Video("a", Camera(source=str(source), model="x", station={"kind": "udder"}), spec, feed), feed
+    return Video("a", parse_source(str(source), Path), spec, feed), feed
 
 
 def play(source, spec=GREY):

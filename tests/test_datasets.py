@@ -46,7 +46,7 @@ def names(samples):
 def test_each_way_of_saving_a_mask_reads_alike(tmp_path, suffix, values):
     pair(tmp_path, mask=f"masks/a{suffix}", values=values)
     dataset = open_dataset(tmp_path)
-    assert len(dataset.classes) == 2
+    assert len(dataset.schema.classes) == 2
     np.testing.assert_array_equal(dataset.split("all")[0].load()[1], MASK)
 
 
@@ -71,11 +71,11 @@ def test_several_classes_keep_their_indices_and_ignored_pixels(tmp_path):
     pair(tmp_path, values=palette(mask))
     (tmp_path / "classes.txt").write_bytes("\ufeffBackground\r\nudder\r\n\r\nteat \r\n".encode())
     dataset = open_dataset(tmp_path)
-    assert dataset.classes == ("background", "udder", "teat")
+    assert dataset.schema.classes == ("background", "udder", "teat")
     np.testing.assert_array_equal(dataset.split("all")[0].load()[1], mask)
     for other in (("background", "udder"), ("background", "teat", "udder")):
         with pytest.raises(EdgekitError, match="the model's are"):
-            dataset.check_classes(other)
+            dataset.check_fits(other, ())
 
 
 def test_a_value_with_no_class_is_named(tmp_path):
@@ -131,7 +131,7 @@ def test_a_given_test_split_is_left_alone(tmp_path):
 
 
 def test_faults_name_the_file(tmp_path):
-    with pytest.raises(EdgekitError, match="no pair"):
+    with pytest.raises(EdgekitError, match="no labels"):
         open_dataset(tmp_path)
     pair(tmp_path, values=MASK[:20])
     sample = open_dataset(tmp_path).split("all")[0]

@@ -18,6 +18,8 @@ def test_the_demo_delivers_its_records_and_talks_only_to_its_broker(tmp_path):
     assert [(event["quality"]["usable"], event["model"]["precision"]) for event in events] == [
         (True, "int8")
     ] * 3
-    port = re.search(r"127\.0\.0\.1:(\d+)", output)[1]
-    assert set(re.findall(r"port=htons\((\d+)\)", (tmp_path / "calls").read_text())) == {port}
+    calls = (tmp_path / "calls").read_text()
+    assert set(re.findall(r'inet_(?:addr|pton)\([^"]*"([^"]+)', calls)) == {"127.0.0.1"}
+    # The broker and paho's own wake-up sockets; a local resolver or proxy would have a fixed port.
+    assert min(map(int, re.findall(r"port=htons\((\d+)\)", calls))) > 30000
     assert not (tmp_path / "intel").exists()

@@ -13,7 +13,7 @@ from edgekit.engines import nvidia, open_engine
 from edgekit.engines.cpu import CpuEngine
 from edgekit.engines.cuda import Gpu
 from edgekit.engines.plans import Plan
-from edgekit.tasks.segment import agreement
+from edgekit.tasks import task_of
 from tests.fake_gpu import FakeGpu
 
 needs_tensorrt = pytest.mark.skipif(not nvidia.installed_tensorrt(), reason="no TensorRT for this machine")
@@ -37,7 +37,16 @@ def test_the_cpu_runs_int8_kernels(bundle):
 def test_the_cpu_matches_the_reference(bundle, precision):
     opened = Bundle(bundle)
     inputs, references = opened.checks(precision)
-    assert min(map(agreement, CpuEngine(opened, precision).infer(inputs), references)) > 0.98
+    assert (
+        min(
+            map(
+                task_of(opened.manifest.spec).agreement,
+                CpuEngine(opened, precision).infer(inputs),
+                references,
+            )
+        )
+        > 0.98
+    )
 
 
 @pytest.mark.parametrize(("missing", "cause"), [("tensorrt", "--system-site-packages"), ("pycuda", "pycuda")])
@@ -164,6 +173,15 @@ def test_a_real_gpu_matches_the_reference_at_every_batch_size(bundle, tmp_path, 
     inputs, references = opened.checks(precision)
     engine = open_engine(opened, precision, "tensorrt", cache=tmp_path, cameras=3)
     for count in (1, 3, 2, 4, 1):
-        assert min(map(agreement, engine.infer(inputs[-count:]), references[-count:])) > 0.97
+        assert (
+            min(
+                map(
+                    task_of(opened.manifest.spec).agreement,
+                    engine.infer(inputs[-count:]),
+                    references[-count:],
+                )
+            )
+            > 0.97
+        )
     assert engine.replays_graphs
     engine.close()

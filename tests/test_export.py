@@ -27,7 +27,7 @@ def test_an_onnx_file_exports_without_torch_and_repeatably(dataset, bundle, tmp_
 def test_test_labels_change_no_choice(dataset, bundle, tmp_path):
     copy = shutil.copytree(dataset, tmp_path / "data")
     for sample in open_dataset(copy).split("test"):
-        save(sample.mask, np.zeros((480, 640), np.uint8))
+        save(copy / "masks" / sample.image.name, np.zeros((480, 640), np.uint8))
     changed = Bundle(api.export_bundle(MODEL, tmp_path / "a.ekb", data=copy))
     assert changed.manifest.test.metrics["int8"]["iou"] < 0.5
     assert changed.graph("int8", "fp32") == Bundle(bundle).graph("int8", "fp32")

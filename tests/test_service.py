@@ -14,9 +14,9 @@ import jsonschema
 import numpy as np
 import pytest
 
+from edgekit.clips import write_clip
 from edgekit.demo.broker import free_port, mosquitto, subscription
 from edgekit.edge import messages
-from edgekit.simulator.recording import write_clip
 from tests.helpers import (
     EDGEKIT,
     background,

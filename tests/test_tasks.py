@@ -1,17 +1,18 @@
 import cv2
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score, jaccard_score
+from sklearn.metrics import accuracy_score, f1_score, jaccard_score, precision_score, recall_score
 
 from edgekit import EdgekitError
 from edgekit.datasets import IGNORE
 from edgekit.tasks.prepare import PAD, Fit, prepare
 from edgekit.tasks.scoring import drop_interval
-from edgekit.tasks.segment import Segmentation, agreement, compare, score
+from edgekit.tasks.segment import Segment, Segmentation
 from edgekit.tasks.spec import ModelSpec
 
 GREY = ModelSpec(classes=("background", "udder"), width=320, height=256, channels=1)
 COLOUR = GREY.model_copy(update={"channels": 4})
+TASK = Segment(GREY)
 WHOLE = Fit.of((160, 128), (160, 128))
 
 
@@ -65,26 +66,30 @@ def test_metrics_match_scikit_learn():
     pairs = [
         (label[9:].ravel(), result.mask[9:].ravel()) for label, result in zip(labels, results, strict=True)
     ]
-    metrics = score(list(map(compare, results, labels)))
+    metrics = TASK.score([TASK.compare(blobs(seed), WHOLE, label) for seed, label in enumerate(labels)])
     assert metrics["iou"] == pytest.approx(np.mean([jaccard_score(*pair) for pair in pairs]))
     assert metrics["dice_std"] == pytest.approx(np.std([f1_score(*pair) for pair in pairs]))
-    assert metrics["miou"] == pytest.approx(jaccard_score(*np.concatenate(pairs, axis=1), average="macro"))
+    pixels = np.concatenate(pairs, axis=1)
+    assert metrics["aacc"] == pytest.approx(accuracy_score(*pixels))
+    outside = {"miou": jaccard_score, "mdice": f1_score, "mprecision": precision_score, "macc": recall_score}
+    for key, metric in outside.items():
+        assert metrics[key] == pytest.approx(metric(*pixels, average="macro"))
 
 
 def test_an_empty_frame_scores_all_or_nothing():
     nothing = np.zeros((128, 160), np.uint8)
-    assert score([compare(Segmentation(blobs(0) - 99, WHOLE), nothing)])["iou"] == 1
-    assert score([compare(Segmentation(blobs(0), WHOLE), nothing)])["iou"] == 0
+    assert TASK.score([TASK.compare(blobs(0) - 99, WHOLE, nothing)])["iou"] == 1
+    assert TASK.score([TASK.compare(blobs(0), WHOLE, nothing)])["iou"] == 0
 
 
 def test_agreement_forgives_rounding_but_not_breakage():
     logits = blobs(1) * 3
-    assert agreement(logits + np.where(abs(logits) > 6, 1.7, 0.05), logits) > 0.97
+    assert TASK.agreement(logits + np.where(abs(logits) > 6, 1.7, 0.05), logits) > 0.97
     for broken in (logits * 0, logits * np.nan, logits[:, ::-1], logits - 99, logits[:, :8]):
-        assert agreement(broken, logits) < 0.6
+        assert TASK.agreement(broken, logits) < 0.6
 
 
 def test_the_interval_is_paired():
     hits = np.random.default_rng(0).integers(30, 99, 80)
     before, after = ([[[0, 100 - hit + lost], [0, hit - lost]] for hit in hits] for lost in (0, 1))
-    assert drop_interval(before, after) == pytest.approx((0.01, 0.01))
+    assert drop_interval(TASK, before, after) == pytest.approx((0.01, 0.01))

@@ -39,7 +39,7 @@ class Scores(_Part):
 class Frame(_Part):
     name: str
     image: str
-    mask: str
+    label: str
 
 
 class FrameSet(_Part):
@@ -55,6 +55,9 @@ class Calibration(_Part):
     # Of the multiply-adds.
     int8_share: float
     float_layers: list[str]
+    # What passed it: the validation labels or, where they cannot tell, its agreement with the float model.
+    gate: Literal["labels", "agreement"]
+    agreement: float
 
 
 class Manifest(_Part):

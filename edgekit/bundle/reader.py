@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from edgekit.arrays import Bytes, Floats
+from edgekit.bundle.labels import decode_label
 from edgekit.bundle.manifest import (
     CHECK_INPUTS,
     FORMAT,
@@ -26,7 +28,6 @@ from edgekit.bundle.manifest import (
     reference_name,
 )
 from edgekit.datasets import Sample
-from edgekit.datasets.pictures import read_picture
 from edgekit.errors import EdgekitError, explain
 
 _MAX_BYTES = 4 * 2**30
@@ -74,7 +75,11 @@ class Bundle:
     def samples(self, frames: FrameSet) -> list[Sample]:
         """`frames` is the manifest's `select` or `report`."""
         return [
-            Sample(frame.name, _Member(self, frame.image), _Member(self, frame.mask), read_picture)
+            Sample(
+                frame.name,
+                _Member(self, frame.image),
+                partial(decode_label, _Member(self, frame.label), self.manifest.spec),
+            )
             for frame in frames.frames
         ]
 

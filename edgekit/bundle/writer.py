@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgekit.bundle.labels import encode_label
 from edgekit.bundle.manifest import MANIFEST, MAX_FRAMES, Frame, Manifest
 from edgekit.datasets import Sample
-from edgekit.datasets.pictures import encode_png
 from edgekit.files import replacing
 
 _MAX_SET_BYTES = 64 * 2**20
@@ -39,13 +39,13 @@ class BundleWriter:
             used += len(image)
             if used > _MAX_SET_BYTES and frames:
                 break
+            suffix, label = encode_label(sample.load()[1])
             frame = frames[index] = Frame(
                 name=sample.name,
                 image=f"{folder}/{index}{PurePath(sample.name).suffix.lower()}",
-                mask=f"{folder}/{index}.mask.png",
+                label=f"{folder}/{index}.label{suffix}",
             )
-            self.members[frame.image] = image
-            self.members[frame.mask] = encode_png(sample.read_mask(sample.mask))
+            self.members |= {frame.image: image, frame.label: label}
         return dict(sorted(frames.items()))
 
     def write(self, path: Path, manifest: Manifest) -> None:

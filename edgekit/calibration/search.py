@@ -15,10 +15,9 @@ from edgekit.calibration.ranges import METHODS, measure
 from edgekit.calibration.reference import Reference
 from edgekit.datasets import Sample
 from edgekit.errors import EdgekitError
+from edgekit.tasks import Comparison, ModelSpec, Task
 from edgekit.tasks.prepare import prepare
-from edgekit.tasks.scoring import compare_all
-from edgekit.tasks.segment import HEADLINE, Confusion, agreement, score
-from edgekit.tasks.spec import ModelSpec
+from edgekit.tasks.scoring import compare_all, drop, drop_interval
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +33,15 @@ class Quantised:
     model: onnx.ModelProto
     calibration: Calibration
     # One comparison for each validation frame.
-    val: list[Confusion]
+    val: list[Comparison]
 
 
 def find_int8(
     model: onnx.ModelProto,
-    spec: ModelSpec,
+    task: Task,
     train: Sequence[Sample],
     val: Sequence[Sample],
-    float_score: float,
+    float_val: Sequence[Comparison],
     max_drop: float,
 ) -> Quantised:
     """Quantise every layer, then return the most harmful to float until at most `max_drop` is lost."""
@@ -54,16 +53,17 @@ def find_int8(
     frames = _draw(train, _CALIBRATION_FRAMES)
     log.info("Calibrating on %d training frames", len(frames))
     tensors = sorted({ranged for layer in layers for _, _, ranged in layer.edges})
-    histograms = measure(model, tensors, lambda: _inputs(frames, spec))
+    histograms = measure(model, tensors, lambda: _inputs(frames, task.spec))
 
     # Agreement with the float model needs no labels, and is far less noisy than a score against them.
-    inputs, reference = list(_inputs(_draw(val, _METHOD_FRAMES), spec)), Reference(model)
+    unlabelled = [*_draw(val, _METHOD_FRAMES), *frames][:_METHOD_FRAMES]
+    inputs, reference = list(_inputs(unlabelled, task.spec)), Reference(model)
     expected = [reference(frame[None])[0] for frame in inputs]
 
     def harm(chosen: Sequence[Layer], ranges: dict[str, float], count: int) -> float:
         run = Reference(quantise(model, chosen, ranges))
         pairs = zip(inputs[:count], expected, strict=False)
-        return 1 - float(np.mean([agreement(run(frame[None])[0], output) for frame, output in pairs]))
+        return 1 - float(np.mean([task.agreement(run(frame[None])[0], output) for frame, output in pairs]))
 
     by_method = {
         name: {tensor: limit(histograms[tensor]) for tensor in tensors} for name, limit in METHODS.items()
@@ -75,23 +75,30 @@ def find_int8(
     tried, in_float = [], 0
     while (share := sum(layer.multiply_adds for layer in layers[in_float:]) / total) >= _MIN_INT8_SHARE:
         candidate = quantise(model, layers[in_float:], ranges)
-        results = compare_all([Reference(candidate)], spec, val)[0]
-        drop = 100 * (float_score - score(results)[HEADLINE])
-        tried.append(f"{drop:.2f} with {in_float} layers in float")
-        log.info("%s ranges: INT8 loses %s", method, tried[-1])
-        if drop <= max_drop:
+        results = compare_all([Reference(candidate)], task, val)[0]
+        lost, agreement = (
+            100 * drop(task, float_val, results),
+            1 - harm(layers[in_float:], ranges, _METHOD_FRAMES),
+        )
+        tried.append(f"{lost:.2f} points with {in_float} layers in float")
+        log.info("%s ranges: INT8 loses %s; agreement %.3f", method, tried[-1], agreement)
+        # A few labels can show a loss by chance, and returning layers to float for it would fit their noise.
+        close = agreement >= task.close_agreement
+        if lost <= max_drop or (close and 100 * drop_interval(task, float_val, results)[0] <= max_drop):
             calibration = Calibration(
                 method=method,
                 frames=[sample.name for sample in frames],
                 int8_share=share,
                 float_layers=[layer.name for layer in layers[:in_float]],
+                gate="labels" if lost <= max_drop else "agreement",
+                agreement=agreement,
             )
             return Quantised(candidate, calibration, results)
         if not in_float:
             layers.sort(key=lambda layer: -harm([layer], ranges, _RANKING_FRAMES))
         in_float += max(1, in_float // 2)
     raise EdgekitError(
-        f"No INT8 graph stays within {max_drop:g} points of the float model's {HEADLINE} on {len(val)} "
+        f"No INT8 graph stays within {max_drop:g} points of the float model's {task.headline} on {len(val)} "
         f"validation frames. With {method} ranges it lost {', '.join(tried)}. "
         "Train for longer, raise --max-drop, or export without --int8."
     )

@@ -18,7 +18,7 @@ from edgekit.errors import EdgekitError, needs_extra
     type=click.FloatRange(0),
     default=0.5,
     show_default=True,
-    help="Points of validation IoU that INT8 may lose.",
+    help="Points of the validation score that INT8 may lose.",
 )
 @json_option
 def export(model: Path | None, output: Path | None, as_json: bool, **settings: Any) -> None:
@@ -65,19 +65,24 @@ def _summarise(path: Path) -> dict[str, Any]:
 
     with closing(load(path)) as model:
         scores = model.bundle.manifest.model_dump(include={"val", "test", "calibration"})
-        return {"bundle": str(path), "model": model.describe(), **scores}
+        return {"bundle": str(path), "model": model.describe(), "metric": model.task.headline, **scores}
 
 
 def _as_text(summary: dict[str, Any]) -> str:
-    from edgekit.tasks.segment import HEADLINE
-
+    metric = summary["metric"]
     lines = ["{bundle}: checked as {precision} on {backend}".format(**summary, **summary["model"])]
     if calibration := summary["calibration"]:
         lines.append("  {int8_share:.0%} of the multiply-adds in INT8, {method} ranges".format(**calibration))
+        if calibration["gate"] == "agreement":
+            lines.append(
+                "  the labels could not tell; passed on {agreement:.3f} agreement with float".format(
+                    **calibration
+                )
+            )
     for split in ("val", "test"):
         scores = summary[split]
-        values = {precision: metrics[HEADLINE] for precision, metrics in scores["metrics"].items()}
-        line = f"  {split:4} {scores['frames']:4} frames, {HEADLINE}: float {values['float']:.4f}"
+        values = {precision: metrics[metric] for precision, metrics in scores["metrics"].items()}
+        line = f"  {split:4} {scores['frames']:4} frames, {metric}: float {values['float']:.4f}"
         if calibration:
             low, high = (100 * bound for bound in scores["drop_interval"])
             drop = 100 * (values["float"] - values["int8"])

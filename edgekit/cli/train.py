@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edgekit.cli.options import PATH, json_option
+from edgekit.cli.options import PATH, json_option, task_option
 from edgekit.errors import needs_extra
 
 
@@ -20,11 +20,11 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.command()
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, help="The run's folder.  [default: runs/ and the data's name]")
-@click.option("--task", type=click.Choice(["segment"]), expose_value=False, help="[default: from the labels]")
+@task_option
 @click.option("--model", type=click.Choice(["lite"]), default="lite", show_default=True)
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Time to train.  [default: 30]")
 @click.option("--epochs", type=click.IntRange(1), help="Passes over the data; repeatable, unlike --minutes.")
-@click.option("--size", callback=_size, metavar="WxH", help="Input size.  [default: the data's shape at 320]")
+@click.option("--size", callback=_size, metavar="WxH", help="Input size.  [default: from the data]")
 @click.option("--backbone", help="A timm model.  [default: MobileNetV4-small]")
 @click.option("--from-scratch", is_flag=True, help="Start from random weights, and download nothing.")
 @click.option("--batch-size", type=click.IntRange(2), default=24, show_default=True)
@@ -34,13 +34,12 @@ def train(data: Path, output: Path | None, from_scratch: bool, as_json: bool, **
     """Train a model on DATA. The same command resumes an interrupted run."""
     with needs_extra("train"):
         from edgekit.training import loop
-    from edgekit.tasks.segment import HEADLINE
-    from edgekit.training.run import best_of
 
-    output = output or Path("runs") / data.resolve().name
+    output = output or Path("runs") / data.resolve().stem
     given = {key: value for key, value in settings.items() if value is not None}
-    best = best_of(loop.train(data, output, pretrained=not from_scratch, **given).history, HEADLINE)
+    run = loop.train(data, output, pretrained=not from_scratch, **given)
+    best, metric = run.best, run.headline
     if as_json:
         click.echo(json.dumps({"run": str(output), "best": best.model_dump()}))
     else:
-        click.echo(f"{output}: validation {HEADLINE} {best.metrics[HEADLINE]:.4f} at epoch {best.epoch:.0f}")
+        click.echo(f"{output}: validation {metric} {best.metrics[metric]:.4f} at epoch {best.epoch:.0f}")

@@ -24,7 +24,11 @@ class Readable(Protocol):
 
 
 def find_pictures(root: Path) -> list[Path]:
-    """Every picture below `root`, with 2.png before 10.png, less hidden files and macOS leftovers."""
+    return [path for path in find_files(root) if path.suffix.lower() in SUFFIXES]
+
+
+def find_files(root: Path) -> list[Path]:
+    """Every file below `root`, with 2.png before 10.png, less hidden files and macOS leftovers."""
     found: list[Path] = []
     above: dict[str, frozenset[str]] = {}
     for folder, folders, files in os.walk(root, followlinks=True):
@@ -35,8 +39,7 @@ def find_pictures(root: Path) -> list[Path]:
             continue
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         above.update({f"{folder.rstrip('/')}/{name}": chain | {real} for name in folders})
-        paths = (Path(folder, name) for name in files if not name.startswith("."))
-        found += (path for path in paths if path.suffix.lower() in SUFFIXES)
+        found += (Path(folder, name) for name in files if not name.startswith("."))
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
 
@@ -45,13 +48,21 @@ def printable(name: Path) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def open_picture(file: Readable) -> Image.Image:
-    """Decode a whole file, turned upright by its EXIF tag."""
+def open_picture(file: Readable, thumbnail: int | None = None) -> Image.Image:
+    """Decode a whole file, turned upright by its EXIF tag.
+
+    A JPEG decodes faster if `thumbnail` pixels a side will do. `info["size"]` is always the full size.
+    """
     try:
         image = Image.open(io.BytesIO(file.read_bytes()), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        full = image.size
+        if thumbnail:
+            image.draft(None, (thumbnail, thumbnail))
+        stored = image.size
         ImageOps.exif_transpose(image, in_place=True)
+        image.info["size"] = full if image.size == stored else full[::-1]
     except Image.DecompressionBombError as error:
         raise EdgekitError(f"{file}: over {MAX_PIXELS // 10**6} megapixels. Scale it down.") from error
     except (OSError, SyntaxError, ValueError) as error:
@@ -61,8 +72,11 @@ def open_picture(file: Readable) -> Image.Image:
 
 
 def read_picture(file: Readable) -> Picture:
+    return pixels_of(open_picture(file))
+
+
+def pixels_of(image: Image.Image) -> Picture:
     """Return (H, W) grey in the file's own depth, or (H, W, 3) uint8 RGB."""
-    image = open_picture(file)
     if image.mode in ("1", "LA"):
         image = image.convert("L")
     elif image.mode not in ("L", "RGB", "F") and not image.mode.startswith("I"):

@@ -1,45 +1,96 @@
 """The types that every label reader produces."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal, TypeAlias
 
-from edgekit.arrays import Bytes, Picture
+import numpy as np
+from numpy.typing import NDArray
+
+from edgekit.arrays import Bytes, Floats, Picture, Size
 from edgekit.datasets.pictures import Readable, read_picture
 from edgekit.errors import EdgekitError
+
+TaskName = Literal["segment", "detect", "pose"]
 
 # The class index of pixels that count neither in the loss nor in a score.
 IGNORE = 255
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """The animals in one frame, labelled or predicted, in the camera's own pixels."""
+
+    # (n, 4): left, top, right, bottom.
+    boxes: Floats
+    # (n,) class indices, from 1.
+    classes: NDArray[np.int64]
+    # (n, K, 3): x, y and a confidence, which is 0 for a point that is not labelled.
+    keypoints: Floats
+    # (n,) from 0 to 1. A label has 1, or 0 if it marks a crowd, which counts neither way.
+    scores: Floats
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: Any) -> "Instances":
+        return Instances(self.boxes[rows], self.classes[rows], self.keypoints[rows], self.scores[rows])
+
+    @property
+    def sides(self) -> Floats:
+        """(n, 2) widths and heights."""
+        return self.boxes[:, 2:] - self.boxes[:, :2]
+
+    @property
+    def centres(self) -> Floats:
+        return np.asarray(self.boxes[:, :2] + self.sides / 2)
+
+    def scaled(self, x: float, y: float) -> "Instances":
+        boxes, points = np.array([x, y, x, y], np.float32), np.array([x, y, 1], np.float32)
+        return Instances(self.boxes * boxes, self.classes, self.keypoints * points, self.scores)
+
+
+# For segmentation, (H, W) uint8 class indices.
+Label: TypeAlias = Bytes | Instances
+
+
+@dataclass(frozen=True, slots=True)
 class Sample:
     """One labelled frame. Nothing is read until `load`."""
 
     name: str
     image: Readable
-    mask: Readable
-    read_mask: Callable[[Readable], Bytes]
-    # Frames of one clip or day share a group, and a split that edgekit makes keeps them together.
+    # Takes the picture's size.
+    read_label: Callable[[Size], Label]
+    # Frames of one clip, day or animal share a group, and a split that edgekit makes keeps them together.
     group: str = ""
 
-    def load(self) -> tuple[Picture, Bytes]:
-        """Return the picture and its (H, W) uint8 class indices."""
-        picture, mask = read_picture(self.image), self.read_mask(self.mask)
-        if picture.shape[:2] != mask.shape:
-            raise EdgekitError(
-                f"{self.mask}: the mask is {mask.shape[1]}x{mask.shape[0]} but its image is "
-                f"{picture.shape[1]}x{picture.shape[0]}. Export both at one size and orientation."
-            )
-        return picture, mask
+    def load(self) -> tuple[Picture, Label]:
+        picture = read_picture(self.image)
+        return picture, self.read_label((picture.shape[1], picture.shape[0]))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a set's labels mean."""
+
+    task: TaskName
+    # Class 0 is the background.
+    classes: tuple[str, ...]
+    keypoints: tuple[str, ...] = ()
+    # Each keypoint's partner in a mirrored frame; None if that is unknown.
+    mirrored: tuple[int, ...] | None = ()
 
 
 @dataclass(frozen=True)
 class Dataset:
     root: Path
-    # Class 0 is the background.
-    classes: tuple[str, ...]
+    format: str
+    schema: Schema
     splits: dict[str, list[Sample]]
+    # For each reason that a label could not be used, where such labels are.
+    faults: dict[str, list[str]] = field(default_factory=dict)
 
     def split(self, name: str) -> list[Sample]:
         """Return `train`, `val`, `test` or `all`; an empty split is an error."""
@@ -48,16 +99,17 @@ class Dataset:
         if not self.splits.get(name):
             held = ", ".join(f"{len(samples)} {split}" for split, samples in self.splits.items())
             raise EdgekitError(
-                f"{self.root}: no frames for the {name} split (it has {held}). "
-                f"Add images/{name} and masks/{name}."
+                f"{self.root}: no frames for the {name} split (it has {held}). Add a {name} folder."
             )
         return self.splits[name]
 
-    def check_classes(self, classes: Sequence[str]) -> None:
-        """Refuse a model whose class indices would mean something else in these masks."""
-        reordered = sorted(classes) == sorted(self.classes) and tuple(classes) != self.classes
-        if len(classes) != len(self.classes) or reordered:
-            raise EdgekitError(
-                f"{self.root}: its classes are {', '.join(self.classes)}, but the model's are "
-                f"{', '.join(classes)}. Use data that is labelled as the model's was."
-            )
+    def check_fits(self, classes: Sequence[str], keypoints: Sequence[str]) -> None:
+        """Refuse a model whose indices would mean something else in these labels."""
+        pairs = {"classes": (self.schema.classes, classes), "keypoints": (self.schema.keypoints, keypoints)}
+        for kind, (ours, theirs) in pairs.items():
+            moved = any(name in ours and ours.index(name) != index for index, name in enumerate(theirs))
+            if len(ours) != len(theirs) or moved:
+                raise EdgekitError(
+                    f"{self.root}: its {kind} are {', '.join(ours)}, but the model's are "
+                    f"{', '.join(theirs)}. Use data that is labelled as the model's was."
+                )

@@ -7,27 +7,42 @@ from collections.abc import Sequence
 
 from edgekit.datasets.sample import Sample
 
-_SPLIT_WORDS = {
+SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _DAY = re.compile(r"(?<!\d)(20\d\d)[-_]?(0[1-9]|1[0-2])[-_]?(0[1-9]|[12]\d|3[01])")
+_FRAME_NUMBER = re.compile(r"(frame|img|image)?[_-]?\d+")
+# Roboflow names the augmented copies of a photo NAME.rf.HASH; left_7 and right_7 are one animal.
+_VIEW = re.compile(r"^(left|right)[_-]|\.rf\..*")
+# With fewer folders than this, they are more likely to be barns or cameras than clips or animals.
+_MANY_FOLDERS = 8
 _HELD_OUT_SHARE = 0.15
 
 
 def split_of(folders: Sequence[str]) -> str:
     """The split that the innermost folder names. Frames in no split are training frames."""
     words = re.findall("[a-z]+", "/".join(folders).lower())
-    return next((_SPLIT_WORDS[word] for word in reversed(words) if word in _SPLIT_WORDS), "train")
+    return next((SPLIT_WORDS[word] for word in reversed(words) if word in SPLIT_WORDS), "train")
 
 
-def group_of(folders: Sequence[str], stem: str) -> str:
-    """The day in a frame's name, or else its clip's folder, or else the frame alone."""
-    if day := _DAY.search("/".join([*folders, stem])):
-        return "-".join(day.groups())
-    # Roboflow names the augmented copies of a photo NAME.rf.HASH.
-    return "/".join(folder for folder in folders if folder not in _SPLIT_WORDS) or stem.partition(".rf.")[0]
+def groups_of(frames: Sequence[tuple[Sequence[str], str]]) -> list[str]:
+    """For each frame's folders and stem: its day, or else its clip, or else the frame and its other views."""
+    plain = ("images", "jpegimages", *SPLIT_WORDS)
+    homes = ["/".join(part for part in map(str.lower, folders) if part not in plain) for folders, _ in frames]
+    many = len(set(homes)) >= _MANY_FOLDERS
+
+    def group(home: str, stem: str) -> str:
+        if day := _DAY.search(f"{home}/{stem}"):
+            return "-".join(day.groups())
+        if "@" in stem:  # CherryChèvre's flattened paths
+            return stem.rpartition("@")[0]
+        if home and (many or _FRAME_NUMBER.fullmatch(stem)):
+            return home
+        return f"{home}/{_VIEW.sub('', stem)}"
+
+    return [group(home, stem.lower()) for home, (_, stem) in zip(homes, frames, strict=True)]
 
 
 def complete_splits(given: dict[str, list[Sample]]) -> dict[str, list[Sample]]:

@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from edgekit.clips import write_clip
 from edgekit.demo.broker import HOST, free_port, mosquitto, subscription
 from edgekit.edge.service import Service
 from edgekit.edge.site import read_site
 from edgekit.export.pipeline import export_bundle
 from edgekit.simulator import parlour
-from edgekit.simulator.recording import write_clip, write_dataset
+from edgekit.simulator.recording import write_dataset
 
 # Trained on the simulator alone; docs/models.md has the command.
 MODEL = Path(__file__).with_name("simulated-udder.onnx")

@@ -4,13 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from edgekit.arrays import Floats
-from edgekit.edge.cameras.feed import End, Feed, Frame
-from edgekit.edge.cameras.stills import play_stills
-from edgekit.edge.cameras.video import Video
+from edgekit.edge.cameras.capture import capture_thread
+from edgekit.edge.cameras.feed import Feed, Frame
 from edgekit.edge.clock import iso
 from edgekit.edge.messages import Accuracy, Event, Message, Metrics, Quality
 from edgekit.edge.monitor.speed import SpeedMeter
@@ -18,7 +16,6 @@ from edgekit.edge.site import Site
 from edgekit.edge.stations import Observation, Station
 from edgekit.errors import EdgekitError
 from edgekit.model import Model
-from edgekit.tasks.segment import HEADLINE, Segmentation
 
 log = logging.getLogger(__name__)
 
@@ -33,21 +30,17 @@ class Channel:
         self._kind = camera.station.kind
         self._station: Station = camera.station.start()
         self._envelope = {"site": site.site, "device": site.device, "camera": name, "model": model.describe()}
-        self._play: Callable[[], None] = partial(play_stills, camera.source.stills, model.spec, self.feed)
-        if not camera.source.stills:
-            try:
-                self._play = Video(name, camera, model.spec, self.feed).play
-            except EdgekitError as error:
-                raise EdgekitError(f"cameras.{name}.source: {error}") from error
-        # A daemon, because a decoder's teardown can hang.
-        self.thread = threading.Thread(target=self._capture, name=name, daemon=True)
+        try:
+            self.thread = capture_thread(name, camera.configured_source(), model.spec, self.feed)
+        except EdgekitError as error:
+            raise EdgekitError(f"cameras.{name}.source: {error}") from error
 
     def start(self, send: Callable[[Message], None]) -> None:
         self._send, self._speed = send, SpeedMeter(self.feed)
         self.thread.start()
 
     def frame(self, frame: Frame, output: Floats) -> None:
-        self._record(self._station.frame(frame, Segmentation(output, frame.fit)))
+        self._record(self._station.frame(frame, self.model.task.decode(output, frame.fit)))
         self._speed.count(frame)
 
     def idle(self) -> None:
@@ -71,11 +64,11 @@ class Channel:
         self._send(metrics)
 
     def report_accuracy(self, fields: dict[str, Any]) -> None:
-        accuracy = Accuracy(**self._stamp(time.time()), **fields)
+        accuracy, metric = Accuracy(**self._stamp(time.time()), **fields), self.model.task.headline
         log.info(
             "%s: accuracy on %d held-out frames: %s %.4f (%.4f at export)",
-            self.name, accuracy.frames, HEADLINE,
-            accuracy.metrics[HEADLINE], accuracy.export_metrics[HEADLINE],
+            self.name, accuracy.frames, metric,
+            accuracy.metrics[metric], accuracy.export_metrics[metric],
         )  # fmt: skip
         self._send(accuracy)
 
@@ -94,13 +87,3 @@ class Channel:
 
     def _stamp(self, wall: float) -> dict[str, Any]:
         return {**self._envelope, "time": iso(wall)}
-
-    def _capture(self) -> None:
-        error: str | None = "its thread crashed"
-        try:
-            self._play()
-            error = None
-        except EdgekitError as fault:
-            error = str(fault)
-        finally:
-            self.feed.put(End(error))

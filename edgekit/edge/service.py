@@ -39,6 +39,12 @@ class Service:
         for name, camera in site.cameras.items():
             sharing[camera.model.resolve(), camera.precision].append(name)
         bundles = {path: Bundle(path) for path, _ in sharing}
+        for name, camera in site.cameras.items():
+            if (task := bundles[camera.model.resolve()].manifest.spec.task) != camera.station.task:
+                raise EdgekitError(
+                    f"cameras.{name}.model: the {camera.station.kind} station needs a model "
+                    f"that is trained to {camera.station.task}, not to {task}."
+                )
 
         with ExitStack() as stack:
             stack.enter_context(holding(site.state_dir))

@@ -1,10 +1,11 @@
 """The site file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from edgekit.bundle import Precision
 from edgekit.edge.cameras.sources import Source, parse_source
@@ -28,7 +29,16 @@ class Camera(Login):
     station: StationSettings
     precision: Precision | None = None
     # A live camera that is silent for this long is reconnected.
-    timeout_s: float = Field(10, gt=0)
+    timeout_s: float = Field(Source.timeout_s, gt=0)
+
+    def configured_source(self) -> Source:
+        source = replace(self.source, timeout_s=self.timeout_s)
+        return source.with_login(self.username, self.password() or "") if self.username else source
+
+    @model_validator(mode="after")
+    def _login_fits(self) -> "Camera":
+        self.configured_source()
+        return self
 
 
 class Mqtt(Login):

@@ -6,12 +6,9 @@ from typing import Literal
 from edgekit.arrays import Bytes, Floats
 from edgekit.bundle import Bundle, Precision
 from edgekit.errors import EdgekitError
-from edgekit.tasks.segment import agreement
+from edgekit.tasks import task_of
 
 Backend = Literal["auto", "tensorrt", "cpu"]
-
-# Correct back ends agree to about 0.99; a miscompiled or corrupt engine falls far short.
-MIN_AGREEMENT = 0.9
 
 
 class Engine(ABC):
@@ -31,12 +28,12 @@ class Engine(ABC):
 
 def check(engine: Engine, bundle: Bundle) -> None:
     """Compare an engine's outputs with the bundle's references; close it if they differ."""
-    inputs, references = bundle.checks(engine.precision)
-    scores = [agreement(*pair) for pair in zip(engine.infer(inputs), references, strict=True)]
-    if (mean := sum(scores) / len(scores)) < MIN_AGREEMENT:
+    task, (inputs, references) = task_of(bundle.manifest.spec), bundle.checks(engine.precision)
+    scores = [task.agreement(*pair) for pair in zip(engine.infer(inputs), references, strict=True)]
+    if (mean := sum(scores) / len(scores)) < task.min_agreement:
         engine.close()
         raise EdgekitError(
             f"{bundle.path}: the {engine.precision} engine on {engine.backend} gives wrong results "
-            f"(agreement {mean:.2f} with the stored outputs, under {MIN_AGREEMENT}). "
+            f"(agreement {mean:.2f} with the stored outputs, under {task.min_agreement}). "
             "Try the other precision, or export the bundle again."
         )

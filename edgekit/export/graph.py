@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from edgekit.errors import EdgekitError, explain
 from edgekit.export.sources import Source
+from edgekit.tasks import task_of
 from edgekit.tasks.spec import METADATA_KEY, ModelSpec
 
 # The first opset with FP16 scales in Q/DQ, and one that TensorRT 10.3 reads.
@@ -59,7 +60,7 @@ def _read_spec(model: onnx.ModelProto, source: Source) -> ModelSpec:
     inputs, outputs = (list(map(described, values)) for values in (model.graph.input, model.graph.output))
     if inputs != [(onnx.TensorProto.UINT8, 0, *spec.input_shape)]:
         raise EdgekitError(f"{source.path}: its one input must be uint8 {('N', *spec.input_shape)}. {cure}")
-    maps = len(spec.classes) - 1
+    maps = task_of(spec).maps
     if [(*output[:3], len(output)) for output in outputs] != [(onnx.TensorProto.FLOAT, 0, maps, 5)]:
         raise EdgekitError(f"{source.path}: its one output must be float32 (N, {maps}, h, w). {cure}")
     return spec

@@ -1,6 +1,5 @@
 """The steps of an export, in order."""
 
-import logging
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -17,16 +16,14 @@ from edgekit.datasets import Sample, open_dataset
 from edgekit.errors import EdgekitError
 from edgekit.export.graph import load_graph, read_metadata
 from edgekit.export.sources import find_source
+from edgekit.tasks import Comparison, Task, task_of
 from edgekit.tasks.prepare import prepare
 from edgekit.tasks.scoring import compare_all, drop_interval
-from edgekit.tasks.segment import HEADLINE, Confusion, score
 
-log = logging.getLogger(__name__)
-
-_CHECK_FRAMES = 4
+_CHECK_FRAMES, _CHECK_CANDIDATES = 4, 32
 
 # For each precision, one comparison a frame.
-Results = dict[Precision, list[Confusion]]
+Results = dict[Precision, list[Comparison]]
 
 
 def export_bundle(
@@ -39,7 +36,7 @@ def export_bundle(
 ) -> Path:
     """Export a run, an ONNX file or a ready model, and return the bundle's path.
 
-    `data` defaults to a run's own. INT8 may lose `max_drop` points of IoU on the validation split.
+    `data` defaults to a run's own. INT8 may lose `max_drop` points on the validation split.
     """
     source = find_source(Path(model))
     path = Path(output or f"{source.name}.ekb")
@@ -48,27 +45,26 @@ def export_bundle(
     graph, spec = load_graph(source)
     if (root := data or source.data) is None:
         raise EdgekitError(f"{model}: give --data, the labelled frames to calibrate and score it on.")
-    dataset = open_dataset(Path(root))
-    dataset.check_classes(spec.classes)
-    val, test = dataset.split("val"), dataset.split("test")
+    dataset = open_dataset(Path(root), spec.task)
+    dataset.check_fits(spec.classes, spec.keypoints)
+    task, val, test = task_of(spec), dataset.split("val"), dataset.split("test")
 
     graphs = {"float": graph}
     runs: dict[Precision, Reference] = {"float": Reference(graph)}
-    on_val: Results = {"float": compare_all([runs["float"]], spec, val)[0]}
+    on_val: Results = {"float": compare_all([runs["float"]], task, val)[0]}
     calibration = None
     if int8:
-        found = find_int8(
-            graph, spec, dataset.split("train"), val, score(on_val["float"])[HEADLINE], max_drop
-        )
+        found = find_int8(graph, task, dataset.split("train"), val, on_val["float"], max_drop)
         graphs["int8"], runs["int8"] = found.model, Reference(found.model)
         on_val["int8"], calibration = found.val, found.calibration
     # Every choice is made by now.
-    on_test = dict(zip(runs, compare_all(list(runs.values()), spec, test), strict=True))
+    on_test = dict(zip(runs, compare_all(list(runs.values()), task, test), strict=True))
 
     writer = BundleWriter()
-    # Frames with the most foreground found: an engine that finds nothing must fail its check.
-    fullest = np.argsort([-frame[:, 1:].sum() for frame in on_val["float"]], kind="stable")[:_CHECK_FRAMES]
-    inputs = np.stack([prepare(val[index].load()[0], spec)[0] for index in fullest])
+    # The frames with the most in them: an engine that finds nothing must fail its check.
+    candidates = [prepare(sample.load()[0], spec)[0] for sample in val[:: -(-len(val) // _CHECK_CANDIDATES)]]
+    candidates.sort(key=lambda pixels: -task.found(runs["float"](pixels[None])[0]))
+    inputs = np.stack(candidates[:_CHECK_FRAMES])
     writer.add_array(CHECK_INPUTS, inputs)
     for precision, run in runs.items():
         writer.members[graph_name(precision, "fp32")] = graphs[precision].SerializeToString()
@@ -80,24 +76,28 @@ def export_bundle(
         credit=read_metadata(graph, "credit"),
         spec=spec,
         calibration=calibration,
-        val=_scores(on_val),
-        test=_scores(on_test),
-        select=_frame_set(writer, "select", val, on_val),
-        report=_frame_set(writer, "report", test, on_test),
+        val=_scores(task, on_val),
+        test=_scores(task, on_test),
+        select=_frame_set(task, writer, "select", val, on_val),
+        report=_frame_set(task, writer, "report", test, on_test),
     )
     writer.write(path, manifest)
     return path
 
 
-def _scores(results: Results) -> Scores:
+def _scores(task: Task, results: Results) -> Scores:
     return Scores(
         frames=len(results["float"]),
-        metrics={precision: score(frames) for precision, frames in results.items()},
-        drop_interval=drop_interval(results["float"], results["int8"]) if "int8" in results else None,
+        metrics={precision: task.score(frames) for precision, frames in results.items()},
+        drop_interval=drop_interval(task, results["float"], results["int8"]) if "int8" in results else None,
     )
 
 
-def _frame_set(writer: BundleWriter, folder: str, samples: Sequence[Sample], results: Results) -> FrameSet:
+def _frame_set(
+    task: Task, writer: BundleWriter, folder: str, samples: Sequence[Sample], results: Results
+) -> FrameSet:
     kept = writer.add_frames(folder, samples)
-    metrics = {precision: score([frames[index] for index in kept]) for precision, frames in results.items()}
+    metrics = {
+        precision: task.score([frames[index] for index in kept]) for precision, frames in results.items()
+    }
     return FrameSet(frames=list(kept.values()), metrics=metrics)

@@ -34,6 +34,13 @@ class Fit:
         width, height = (max(2, 2 * round(side * scale / 2)) for side in camera)
         return cls(camera, (min(width, canvas[0]), min(height, canvas[1])), canvas)
 
+    def pixels_per_cell(self, shape: tuple[int, ...]) -> tuple[float, float]:
+        """The camera pixels across and down one cell of a (..., h, w) output."""
+        return (
+            self.canvas[0] / shape[-1] * self.camera[0] / self.scaled[0],
+            self.canvas[1] / shape[-2] * self.camera[1] / self.scaled[1],
+        )
+
 
 def prepare(picture: Picture, spec: ModelSpec) -> tuple[Bytes, Fit]:
     """Return the (H, W, C) uint8 input for a picture of any size, and the way back."""

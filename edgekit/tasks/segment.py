@@ -8,16 +8,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.arrays import Bytes, Floats
+from edgekit.datasets import Label
+from edgekit.tasks.base import Task
 from edgekit.tasks.prepare import Fit
-
-# The metric that chooses checkpoints and gates an export.
-HEADLINE = "iou"
 
 # (K, K) int64 pixel counts; rows are the labels, columns the predictions.
 Confusion = NDArray[np.int64]
@@ -46,12 +46,9 @@ class Segmentation:
     @cached_property
     def _patch(self) -> tuple[int, int, Bytes]:
         """The left, top and class indices of the box around the foreground. Only that box is upsampled."""
-        _, rows, columns = self.logits.shape
         x, y, width, height = cv2.boundingRect((self.logits.max(axis=0) > 0).view(np.uint8))
-        camera, scaled, canvas = self.fit.camera, self.fit.scaled, self.fit.canvas
-        # Logit cells per camera pixel.
-        step_x = columns / canvas[0] * scaled[0] / camera[0]
-        step_y = rows / canvas[1] * scaled[1] / camera[1]
+        camera = self.fit.camera
+        step_x, step_y = (1 / pixels for pixels in self.fit.pixels_per_cell(self.logits.shape))
         left, right = max(0, int((x - 1) / step_x)), min(camera[0], math.ceil((x + width + 1) / step_x))
         top, bottom = max(0, int((y - 1) / step_y)), min(camera[1], math.ceil((y + height + 1) / step_y))
         if not width or left >= right or top >= bottom:
@@ -70,52 +67,68 @@ class Segmentation:
         return left, top, np.argmax([np.zeros_like(maps[0]), *maps], axis=0).astype(np.uint8)
 
 
-def compare(result: Segmentation, label: Bytes) -> Confusion:
-    """Count one frame's pixels against its (H, W) label. Ignored pixels lie outside the counted range."""
-    classes = len(result.logits) + 1
-    # calcHist counts in float32, which is exact up to 2**24 pixels.
-    rows = max(1, 2**24 // label.shape[1])
-    bands = ([label[top : top + rows], result.mask[top : top + rows]] for top in range(0, len(label), rows))
-    counts = [cv2.calcHist(band, [0, 1], None, [classes] * 2, [0, classes] * 2) for band in bands]
-    return np.asarray(np.sum(counts, axis=0, dtype=np.int64))
+class Segment(Task):
+    headline = "iou"
+    min_agreement, close_agreement = 0.9, 0.97
+    bootstrap_draws = 1000
 
+    @property
+    def maps(self) -> int:
+        return len(self.spec.classes) - 1
 
-def score(frames: Sequence[Confusion] | Confusion) -> dict[str, float]:
-    """Metrics from 0 to 1 over the frames' confusion matrices.
+    def decode(self, output: Floats, fit: Fit, min_score: float = 0) -> Segmentation:
+        return Segmentation(output, fit)
 
-    `iou` and `dice` are of the foreground classes, per image, then averaged; a frame that is rightly
-    empty scores 1. `miou` is per class over all pixels, the background included, then averaged.
-    """
-    counts = np.asarray(frames)
-    hits = np.diagonal(counts, axis1=1, axis2=2)
-    unions = counts.sum(axis=1) + counts.sum(axis=2) - hits
-    present = unions[:, 1:] > 0
-    class_iou = hits[:, 1:] / np.maximum(unions[:, 1:], 1)
+    def compare(self, output: Floats, fit: Fit, label: Label) -> Confusion:
+        """Ignored pixels lie outside the counted range."""
+        assert isinstance(label, np.ndarray)
+        mask, classes = self.decode(output, fit).mask, len(output) + 1
+        # calcHist counts in float32, which is exact up to 2**24 pixels.
+        rows = max(1, 2**24 // label.shape[1])
+        bands = ([label[top : top + rows], mask[top : top + rows]] for top in range(0, len(label), rows))
+        counts = [cv2.calcHist(band, [0, 1], None, [classes] * 2, [0, classes] * 2) for band in bands]
+        return np.asarray(np.sum(counts, axis=0, dtype=np.int64))
 
-    def per_image(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.where(present.any(axis=1), values.sum(axis=1) / np.maximum(present.sum(axis=1), 1), 1.0)
+    def score(self, frames: Sequence[Confusion]) -> dict[str, float]:
+        """`iou` and `dice` are of the foreground, per image. The rest are per class, over all pixels."""
+        counts = np.asarray(frames)
+        hits = np.diagonal(counts, axis1=1, axis2=2)
+        predicted, labelled = counts.sum(axis=1), counts.sum(axis=2)
+        unions = predicted + labelled - hits
+        present = np.count_nonzero(unions[:, 1:], axis=1)
+        class_iou = hits[:, 1:] / np.maximum(unions[:, 1:], 1)
 
-    iou, dice = per_image(class_iou), per_image(2 * class_iou / (1 + class_iou))
-    seen = unions.sum(axis=0) > 0
-    return {
-        "iou": float(iou.mean()),
-        "iou_std": float(iou.std()),
-        "dice": float(dice.mean()),
-        "dice_std": float(dice.std()),
-        "miou": float((hits.sum(axis=0)[seen] / unions.sum(axis=0)[seen]).mean()) if seen.any() else 1.0,
-    }
+        def per_image(values: NDArray[np.float64]) -> NDArray[np.float64]:
+            """A frame that is rightly empty scores 1."""
+            return np.where(present, values.sum(axis=1) / np.maximum(present, 1), 1.0)
 
+        def per_class(totals: NDArray[Any]) -> float:
+            """The mean over the classes for which it is defined."""
+            total = totals.sum(axis=0)
+            return float((hits.sum(axis=0)[total > 0] / total[total > 0]).mean()) if total.any() else 1.0
 
-def agreement(logits: Floats, reference: Floats) -> float:
-    """The IoU of two outputs' foreground probabilities: 1 when equal, and 0 for a broken output.
+        iou, dice = per_image(class_iou), per_image(2 * class_iou / (1 + class_iou))
+        return {
+            "iou": float(iou.mean()),
+            "iou_std": float(iou.std()),
+            "dice": float(dice.mean()),
+            "dice_std": float(dice.std()),
+            "miou": per_class(unions),
+            "aacc": float(hits.sum() / max(counts.sum(), 1)),
+            "mprecision": per_class(predicted),
+            # Papers report each of these under both names.
+            **dict.fromkeys(("mdice", "mfscore"), per_class((predicted + labelled) / 2)),
+            **dict.fromkeys(("macc", "mrecall"), per_class(labelled)),
+        }
 
-    Correct back ends differ in their logits where the class is not in doubt; probabilities hide that.
-    """
-    if logits.shape != reference.shape or not np.isfinite(logits).all():
-        return 0.0
-    ours, theirs = _probabilities(logits), _probabilities(reference)
-    slack = 0.001 * ours[0].size  # two empty masks agree
-    return float((np.minimum(ours, theirs).sum() + slack) / (np.maximum(ours, theirs).sum() + slack))
+    def _agreement(self, output: Floats, reference: Floats) -> float:
+        """The IoU of the foreground probabilities, which hide differences where the class is not in doubt."""
+        ours, theirs = _probabilities(output), _probabilities(reference)
+        slack = 0.001 * ours[0].size  # two empty masks agree
+        return float((np.minimum(ours, theirs).sum() + slack) / (np.maximum(ours, theirs).sum() + slack))
+
+    def found(self, output: Floats) -> float:
+        return float(_probabilities(output).sum())
 
 
 def _probabilities(logits: Floats) -> Floats:

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from edgekit.arrays import Size
+from edgekit.datasets import TaskName
 
 # The key under which an ONNX file carries its spec.
 METADATA_KEY = "edgekit"
@@ -14,13 +15,20 @@ MAX_SIDE = 4096
 class ModelSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    task: Literal["segment"] = "segment"
+    task: TaskName = "segment"
     # Class 0 is the background.
     classes: tuple[str, ...] = Field(min_length=2)
+    keypoints: tuple[str, ...] = ()
     width: int = Field(ge=32, le=MAX_SIDE)
     height: int = Field(ge=32, le=MAX_SIDE)
     # Grey or RGBA: NVIDIA's scaler delivers no RGB.
     channels: Literal[1, 4]
+
+    @model_validator(mode="after")
+    def _keypoints_suit_the_task(self) -> "ModelSpec":
+        if bool(self.keypoints) != (self.task == "pose"):
+            raise ValueError("pose needs keypoints, and no other task has them")
+        return self
 
     @property
     def size(self) -> Size:

@@ -18,7 +18,7 @@ from edgekit.training.augment import noise
 
 def empty_scene(frames: Sequence[tuple[Bytes, Bytes]], size: Size, rng: Generator) -> Bytes:
     """A uint8 picture of `size` with no foreground, from (H, W, C) pictures and their masks."""
-    picture, mask = frames[rng.integers(len(frames))]
+    picture, mask = frames[int(rng.integers(len(frames)))]
     kind, grey = rng.random(), picture.shape[2] == 1
     scene = None
     if kind < 0.15 and grey:

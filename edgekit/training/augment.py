@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from edgekit.arrays import Bytes, Floats, Picture, Size
 from edgekit.tasks.prepare import PAD, Fit, to_channels
@@ -24,8 +25,7 @@ def move(
     zoom = scaled / camera * np.exp(rng.uniform(-0.45, 0.35) + rng.uniform(-0.08, 0.08, 2))
     if rng.random() < 0.3:
         zoom[0] *= -1
-    angle = np.radians(rng.uniform(-10, 10))
-    linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom
+    linear = turn(rng.uniform(-10, 10)) * zoom
     centre = scaled * (0.5 + rng.uniform(-0.12, 0.12, 2))
     canvas = np.array(crop or spec.size)
     if crop:
@@ -44,6 +44,12 @@ def move(
 
     pixels = to_channels(warp(picture, 1, cv2.INTER_LINEAR, PAD), spec.channels)
     return pixels, warp(mask, LABEL_STRIDE, cv2.INTER_NEAREST, 0)
+
+
+def turn(degrees: float) -> NDArray[np.float64]:
+    """A (2, 2) rotation."""
+    angle = np.radians(degrees)
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
 def expose(pixels: Bytes, rng: Generator) -> Bytes:

@@ -19,16 +19,16 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from edgekit.arrays import Bytes, Floats, Size
-from edgekit.datasets import Dataset, open_dataset
+from edgekit.datasets import Dataset, TaskName, open_dataset
 from edgekit.errors import EdgekitError, explain
 from edgekit.files import holding, replacing, write_file
+from edgekit.plots import draw_curves
 from edgekit.progress import progress_bar
+from edgekit.tasks import task_of
 from edgekit.tasks.scoring import compare_all
-from edgekit.tasks.segment import HEADLINE, score
 from edgekit.training import speed
-from edgekit.training.curves import draw_curves
 from edgekit.training.lite import Lite
-from edgekit.training.loss import segment_loss
+from edgekit.training.loss import loss_of
 from edgekit.training.optimisers import make_optimisers
 from edgekit.training.recipe import choose_spec, digest_of, open_run
 from edgekit.training.run import (
@@ -40,7 +40,6 @@ from edgekit.training.run import (
     Recipe,
     Run,
     Validation,
-    best_of,
 )
 from edgekit.training.stream import Examples
 from edgekit.training.to_onnx import to_onnx
@@ -64,6 +63,7 @@ def train(
     data: str | PathLike[str],
     output: str | PathLike[str],
     *,
+    task: TaskName | None = None,
     model: str = "lite",
     minutes: float | None = None,
     epochs: int | None = None,
@@ -77,7 +77,7 @@ def train(
 
     Training ends after `minutes` or `epochs`, whichever comes first; with neither, after 30 minutes.
     """
-    folder, dataset = Path(output), open_dataset(Path(data))
+    folder, dataset = Path(output), open_dataset(Path(data), task)
     try:
         recipe = Recipe.model_validate({
             "data": dataset.root.resolve(),
@@ -107,7 +107,7 @@ class _Trainer:
     def __init__(self, run: Run, dataset: Dataset, folder: Path) -> None:
         self.run, self.recipe, self.folder = run, run.recipe, folder
         recipe = run.recipe
-        self.examples = Examples(dataset.split("train"), recipe.spec, recipe.seed)
+        self.examples = Examples(dataset.split("train"), recipe.spec, dataset.schema.mirrored, recipe.seed)
         self.held_out = dataset.split("val")
         for sample in self.held_out:
             sample.load()  # a damaged frame is better found now
@@ -132,8 +132,8 @@ class _Trainer:
         if self.leads:
             self.run.write(self.folder)
             log.info(
-                "Training %s at %dx%dx%d on %d frames, validating on %d",
-                recipe.model, *recipe.spec.size, recipe.spec.channels,
+                "Training %s to %s at %dx%dx%d on %d frames, validating on %d",
+                recipe.model, recipe.spec.task, *recipe.spec.size, recipe.spec.channels,
                 len(self.examples.samples), len(self.held_out),
             )  # fmt: skip
         losses: list[float] = []
@@ -159,7 +159,7 @@ class _Trainer:
             self.run.write(self.folder)
             (self.folder / CHECKPOINT).unlink(missing_ok=True)
 
-    def _batches(self) -> Iterator[list[Tensor]]:
+    def _batches(self) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
         size, processes = self.recipe.batch_size, self.accelerator.num_processes
         firsts = itertools.count(
             (self.step * processes + self.accelerator.process_index) * size, processes * size
@@ -172,10 +172,12 @@ class _Trainer:
 
         return iter(DataLoader(self.examples, batch_sampler=map(keys, firsts), num_workers=workers))
 
-    def _learn(self, pixels: Tensor, labels: Tensor) -> float:
+    def _learn(self, pixels: Tensor, labels: dict[str, Tensor]) -> float:
         rate = min(1, 0.02 + self.done / _WARM_UP) * (1 + math.cos(math.pi * min(self.done, 0.99))) / 2
         device = self.accelerator.device
-        loss = segment_loss(self.model(pixels.to(device)), labels.to(device))
+        loss = loss_of(
+            self.model(pixels.to(device)), {name: maps.to(device) for name, maps in labels.items()}
+        )
         self.accelerator.backward(loss)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
@@ -208,22 +210,26 @@ class _Trainer:
             raise EdgekitError(f"{self.folder}: the loss is not a number. Try another --seed or --backbone.")
         began = time.monotonic()
         self.net.eval()
-        metrics = score(compare_all([infer], self.recipe.spec, self.held_out)[0])
+        task = task_of(self.recipe.spec)
+        metrics = task.score(compare_all([infer], task, self.held_out)[0])
         self.net.train()
         point = Validation(
             step=self.step, epoch=self._epoch(), seconds=self._seconds(), loss=loss, metrics=metrics
         )
         history = self.run.history
         history.append(point)
-        if best_of(history, HEADLINE) is point:
+        if self.run.best is point:
             weights = {key: value.contiguous() for key, value in self.net.state_dict().items()}
             write_file(self.folder / BEST_WEIGHTS, safetensors.torch.save(weights))
         self.run.write(self.folder)
-        draw_curves(history, self.folder / CURVES)
+        epochs, losses, scores = zip(
+            *((at.epoch, at.loss, at.metrics[task.headline]) for at in history), strict=True
+        )
+        draw_curves(epochs, losses, scores, task.headline, self.folder / CURVES)
         self.validating_s += time.monotonic() - began
         log.info(
             "%5.1f min, epoch %5.1f: loss %.3f, validation %s %.4f",
-            point.seconds / 60, point.epoch, loss, HEADLINE, metrics[HEADLINE],
+            point.seconds / 60, point.epoch, loss, task.headline, metrics[task.headline],
         )  # fmt: skip
 
     def _checkpoint(self) -> None:

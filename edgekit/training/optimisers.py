@@ -19,10 +19,10 @@ _ROUNDS, _POLYNOMIAL = 5, (3.4445, -4.7750, 2.0315)
 def make_optimisers(net: nn.Module) -> list[Optimizer]:
     """The loop sets their learning rate."""
     matrices, filters, scalars = [], [], []
-    for weight in net.parameters():
+    for name, weight in net.named_parameters():
         if weight.ndim < 2:
             scalars.append(weight)
-        elif min(weight.shape[:2]) < 4:  # stems, heads and depthwise layers
+        elif min(weight.shape[:2]) < 4 or name.startswith("head."):  # also stems and depthwise layers
             filters.append(weight)
         else:
             matrices.append(weight)

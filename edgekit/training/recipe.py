@@ -6,30 +6,45 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.arrays import Picture, Size
-from edgekit.datasets import Dataset
+from edgekit.datasets import Dataset, Instances
 from edgekit.errors import EdgekitError
 from edgekit.tasks.spec import MAX_SIDE, ModelSpec
 from edgekit.training.run import RUN_FILE, Recipe, Run
 
-_LONG_SIDE = 320
+_LONG_SIDE = {"segment": 320, "detect": 320, "pose": 384}
+# The input grows, up to a limit, until the usual animal is this many pixels across.
+_ANIMAL_SIDE, _LARGEST_SIDE = 48, 1280
 _STRIDE = 32
 
 
 def choose_spec(dataset: Dataset, size: Size | None) -> ModelSpec:
-    """One channel if the pictures are grey; unless a size is given, their usual shape at 320 pixels."""
-    samples = dataset.split("train")
-    pictures = (sample.load()[0] for sample in samples[:: -(-len(samples) // 32)])
-    aspects, greys = zip(*((p.shape[1] / p.shape[0], _is_grey(p)) for p in pictures), strict=True)
+    """One channel if the pictures are grey; by default their usual shape, at a size fit for their animals."""
+    samples, schema = dataset.split("train"), dataset.schema
+    aspects, greys, shares, longest = [], [], [], 0
+    for picture, label in (sample.load() for sample in samples[:: -(-len(samples) // 32)]):
+        aspects.append(picture.shape[1] / picture.shape[0])
+        greys.append(_is_grey(picture))
+        longest = max(longest, *picture.shape)
+        if isinstance(label, Instances):
+            shares += list(np.sqrt(label.sides.prod(axis=1)) / max(picture.shape))
     if size is None:
-        aspect = float(np.median(aspects))
-        sides = _LONG_SIDE * min(aspect, 1), _LONG_SIDE / max(aspect, 1)
-        width, height = (-(-round(side) // _STRIDE) * _STRIDE for side in sides)
+        aspect, needed = float(np.median(aspects)), _ANIMAL_SIDE / float(np.median(shares or [1]))
+        long_side = max(_LONG_SIDE[schema.task], min(needed, 1.5 * longest, _LARGEST_SIDE))
+        sides = long_side * min(aspect, 1), long_side / max(aspect, 1)
+        width, height = (max(2, -(-round(side) // _STRIDE)) * _STRIDE for side in sides)
         size = width, height
     if any(side % _STRIDE or not 2 * _STRIDE <= side <= MAX_SIDE for side in size):
         raise EdgekitError(
             f"--size: each side must be a multiple of 32 from 64 to {MAX_SIDE}, as in 320x256."
         )
-    return ModelSpec(classes=dataset.classes, width=size[0], height=size[1], channels=1 if all(greys) else 4)
+    return ModelSpec(
+        task=schema.task,
+        classes=schema.classes,
+        keypoints=schema.keypoints,
+        width=size[0],
+        height=size[1],
+        channels=1 if all(greys) else 4,
+    )
 
 
 def _is_grey(picture: Picture) -> bool:

@@ -1,6 +1,5 @@
 """A run: the folder that training writes and export reads."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from edgekit.errors import EdgekitError, explain
 from edgekit.files import write_file
-from edgekit.tasks.spec import ModelSpec
+from edgekit.tasks import ModelSpec, task_of
 
 RUN_FILE = "run.json"
 BEST_WEIGHTS = "best.safetensors"
@@ -55,6 +54,15 @@ class Run(BaseModel):
     finished: bool = False
     history: list[Validation] = []
 
+    @property
+    def headline(self) -> str:
+        return task_of(self.recipe.spec).headline
+
+    @property
+    def best(self) -> Validation:
+        """The validation whose weights are kept; of equals, the latest."""
+        return max(reversed(self.history), key=lambda point: point.metrics[self.headline])
+
     @classmethod
     def read(cls, folder: Path) -> "Run":
         path = folder / RUN_FILE
@@ -69,8 +77,3 @@ class Run(BaseModel):
 
     def write(self, folder: Path) -> None:
         write_file(folder / RUN_FILE, self.model_dump_json(indent=1).encode())
-
-
-def best_of(history: Sequence[Validation], metric: str) -> Validation:
-    """The validation whose weights are kept; of equals, the latest."""
-    return max(reversed(history), key=lambda point: point.metrics[metric])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -21,6 +21,13 @@ class Source:
     live: bool | None = False
     # Each picture under its name within the source.
     stills: dict[str, Path] = field(default_factory=dict, repr=False)
+    # A live source that is silent for this long is reconnected.
+    timeout_s: float = 10
+
+    def with_login(self, username: str, password: str) -> "Source":
+        if not self.pipeline.startswith("rtspsrc name=source"):
+            raise ValueError("only an rtsp:// source takes a username")
+        return replace(self, properties=self.properties | {"user-id": username, "user-pw": password})
 
     @property
     def unplugged(self) -> bool:
@@ -47,7 +54,7 @@ def parse_source(text: str, locate: Callable[[Path], Path]) -> Source:
             raise ValueError(f"the folder {path} holds no pictures ({', '.join(sorted(SUFFIXES))})")
         return Source(str(path), stills={printable(file.relative_to(path)): file for file in pictures})
     if not path.is_file():
-        raise ValueError(f"{path} does not exist; a relative path starts at the site file")
+        raise ValueError(f"{path} does not exist; check the path")
     if path.suffix.lower() in SUFFIXES:
         return Source(str(path), stills={path.name: path})
     return Source(str(path), "filesrc name=source", {"location": str(path)})

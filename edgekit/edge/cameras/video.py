@@ -7,7 +7,7 @@ from typing import Any
 from edgekit.arrays import Bytes
 from edgekit.edge.cameras.feed import Feed, Frame, Gap
 from edgekit.edge.cameras.scaler import Scaler
-from edgekit.edge.site import Camera
+from edgekit.edge.cameras.sources import Source
 from edgekit.errors import EdgekitError
 from edgekit.gst import Gst, parse_pipeline
 from edgekit.tasks.prepare import Fit
@@ -24,15 +24,15 @@ _UNTIMED_FRAME_S = 0.04
 
 
 class Video:
-    def __init__(self, name: str, camera: Camera, spec: ModelSpec, feed: Feed) -> None:
+    def __init__(self, name: str, source: Source, spec: ModelSpec, feed: Feed) -> None:
         """A pipeline that can never work is refused here, before the service starts."""
-        self._name, self._camera, self._spec, self._feed = name, camera, spec, feed
-        feed.live = bool(camera.source.live)
-        self._attempt = _Attempt(name, camera, spec, feed)
+        self._name, self._source, self._spec, self._feed = name, source, spec, feed
+        feed.live = bool(source.live)
+        self._attempt = _Attempt(name, source, spec, feed)
 
     def play(self) -> None:
         """Feed frames until a clip ends or the feed closes. A live camera is rebuilt whenever it fails."""
-        label, feed = self._camera.source.label, self._feed
+        label, feed = self._source.label, self._feed
         delay, reported = _FIRST_RETRY_S, None
         while True:
             fault = self._attempt.run()
@@ -52,21 +52,18 @@ class Video:
                 return
             delay = min(2 * delay, _LAST_RETRY_S)
             # A pipeline with dynamic pads cannot be restarted.
-            self._attempt = _Attempt(self._name, self._camera, self._spec, feed)
+            self._attempt = _Attempt(self._name, self._source, self._spec, feed)
 
 
 class _Attempt:
     """One pipeline, from start to teardown."""
 
-    def __init__(self, name: str, camera: Camera, spec: ModelSpec, feed: Feed) -> None:
-        self._name, self._camera, self._spec, self._feed = name, camera, spec, feed
-        self._pipeline = parse_pipeline(f"{camera.source.pipeline} ! {_DECODER}")
+    def __init__(self, name: str, source: Source, spec: ModelSpec, feed: Feed) -> None:
+        self._name, self._source, self._spec, self._feed = name, source, spec, feed
+        self._pipeline = parse_pipeline(f"{source.pipeline} ! {_DECODER}")
         # The system clock is time.monotonic().
         self._pipeline.use_clock(Gst.SystemClock.obtain())
-        properties = dict(camera.source.properties)
-        if camera.username and camera.source.pipeline.startswith("rtspsrc name=source"):
-            properties |= {"user-id": camera.username, "user-pw": camera.password() or ""}
-        for key, value in properties.items():
+        for key, value in source.properties.items():
             self._pipeline.get_by_name("source").set_property(key, value)
         self._scaler: Scaler | None = None
         self.frames, self._position, self._step = 0, 0.0, 0.0
@@ -93,8 +90,8 @@ class _Attempt:
         while not self._feed.closed.is_set():
             message = bus.timed_pop_filtered(100 * Gst.MSECOND, Gst.MessageType.ERROR | Gst.MessageType.EOS)
             if message is None:
-                if self._feed.live and time.monotonic() - self._heard > self._camera.timeout_s:
-                    return f"no frame for {self._camera.timeout_s:g} s"
+                if self._feed.live and time.monotonic() - self._heard > self._source.timeout_s:
+                    return f"no frame for {self._source.timeout_s:g} s"
             elif message.type == Gst.MessageType.ERROR:
                 return str(message.parse_error()[0].message).rstrip(".")
             else:
@@ -128,7 +125,7 @@ class _Attempt:
             moment = running / Gst.SECOND if timed else self._position + (self._step or _UNTIMED_FRAME_S)
             wall = self._began + moment
         if not self.frames:
-            log.info("%s: receiving %dx%d from %s", self._name, *fit.camera, self._camera.source.label)
+            log.info("%s: receiving %dx%d from %s", self._name, *fit.camera, self._source.label)
         self._step = moment - self._position if self.frames else 0.0
         self.frames, self._position = self.frames + 1, moment
         self._feed.put(Frame(pixels, fit, moment, wall, now))

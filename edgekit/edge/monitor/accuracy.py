@@ -6,7 +6,6 @@ from typing import Any
 
 from edgekit.edge.cameras.stills import still_scaler
 from edgekit.model import Model
-from edgekit.tasks.segment import Segmentation, compare, score
 
 # While the cameras leave no idle moment, one frame is still scored this often.
 _BUSY_STEP_S = 0.25
@@ -47,10 +46,10 @@ class Replay:
             for sample in model.bundle.samples(report):
                 picture, label = sample.load()
                 pixels, fit = scale(picture)
-                frames.append(compare(Segmentation(model.engine.infer(pixels[None])[0], fit), label))
+                frames.append(model.task.compare(model.engine.infer(pixels[None])[0], fit, label))
                 yield None
         yield {
             "frames": len(frames),
-            "metrics": score(frames),
+            "metrics": model.task.score(frames),
             "export_metrics": report.metrics[model.engine.precision],
         }

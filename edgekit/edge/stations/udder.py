@@ -2,7 +2,7 @@
 
 import statistics
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -16,6 +16,8 @@ _LONGEST_VISIT_S = 3600
 
 
 class UdderSettings(Section):
+    task: ClassVar[str] = "segment"
+
     kind: Literal["udder"]
     # The share of the frame that an udder covers at least.
     min_area: float = Field(0.003, gt=0, lt=1)

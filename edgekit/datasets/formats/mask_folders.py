@@ -1,18 +1,17 @@
 """Pairing images with masks, whatever the folders are called."""
 
-import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from edgekit.datasets.mask_values import survey
-from edgekit.datasets.pictures import find_pictures, printable
-from edgekit.datasets.sample import Sample
-from edgekit.datasets.splits import group_of, split_of
+from edgekit.arrays import Bytes, Size
+from edgekit.datasets.folder import Folder
+from edgekit.datasets.formats.mask_values import survey
+from edgekit.datasets.sample import Sample, Schema
+from edgekit.datasets.splits import groups_of, split_of
 from edgekit.errors import EdgekitError
-
-log = logging.getLogger(__name__)
 
 _MASK_FOLDER = re.compile(r"(?<![a-z])(masks?|annotations?|labels?|ann|gt|segmentationclass)(?![a-z])")
 _MASK_SUFFIX = re.compile(r"[_.-]mask$")
@@ -21,40 +20,46 @@ _MASK_SUFFIX = re.compile(r"[_.-]mask$")
 Key = tuple[str, tuple[str, ...], str]
 
 
-def read_mask_folders(root: Path) -> tuple[tuple[str, ...], dict[str, list[Sample]]]:
-    """Return the class names, and the samples under the split that their folder names."""
-    images: list[Path] = []
+def read(folder: Folder) -> tuple[Schema, dict[str, list[Sample]]] | None:
+    """The samples under the split that their folder names; None if no image has a mask."""
+    images: dict[Path, Path] = {}
     masks: dict[Key, Path] = {}
-    for path in find_pictures(root):
-        name = path.relative_to(root)
+    for path in [] if folder.only else folder.pictures:
+        name = Path(folder.name(path))
         if (key := _mask_key(name)) is None:
-            images.append(name)
+            images[name] = path
         elif masks.setdefault(key, path) != path:
             raise EdgekitError(f"{path}: {masks[key]} is a mask for the same image. Remove one of them.")
 
     pairs: dict[Key, Path] = {}
     unlabelled = []
-    for name in images:
+    for name, path in images.items():
         if (key := next((key for key in _image_keys(name) if key in masks), None)) is None:
-            unlabelled.append(root / name)
+            unlabelled.append(path)
         elif pairs.setdefault(key, name) != name:
             raise EdgekitError(f"{masks[key]}: it fits both {pairs[key]} and {name}. Remove one of them.")
     if not pairs:
-        raise EdgekitError(
-            f"{root}: found {len(images)} images and {len(masks)} masks, but no pair. "
-            "Lay them out as images/train/NAME.jpg and masks/train/NAME.png."
-        )
-    _report_left_out("images have no mask", unlabelled)
-    _report_left_out("masks have no image", [path for key, path in masks.items() if key not in pairs])
+        return None
+    for path in unlabelled:
+        folder.fault("images have no mask and are left out", path)
+    for path in (path for key, path in masks.items() if key not in pairs):
+        folder.fault("masks have no image and are left out", path)
 
-    classes, read_mask = survey([masks[key] for key in pairs], root / "classes.txt")
+    classes, read_mask = survey([masks[key] for key in pairs], folder.root / "classes.txt")
     samples = defaultdict(list)
-    for key, name in pairs.items():
-        split, folders, stem = key
-        samples[split].append(
-            Sample(printable(name), root / name, masks[key], read_mask, group_of(folders, stem))
+    for (key, name), group in zip(pairs.items(), groups_of([key[1:] for key in pairs]), strict=True):
+        samples[key[0]].append(Sample(str(name), images[name], partial(_label, masks[key], read_mask), group))
+    return Schema("segment", classes), samples
+
+
+def _label(path: Path, read_mask: Callable[[Path], Bytes], size: Size) -> Bytes:
+    mask = read_mask(path)
+    if mask.shape != size[::-1]:
+        raise EdgekitError(
+            f"{path}: the mask is {mask.shape[1]}x{mask.shape[0]} but its image is {size[0]}x{size[1]}. "
+            "Export both at one size and orientation."
         )
-    return classes, samples
+    return mask
 
 
 def _key(name: Path, role: int | None, stem: str) -> Key:
@@ -75,9 +80,3 @@ def _mask_key(name: Path) -> Key | None:
 def _image_keys(name: Path) -> Iterator[Key]:
     for role in [None, *range(len(name.parent.parts))]:
         yield _key(name, role, name.stem.lower())
-
-
-def _report_left_out(fault: str, paths: list[Path]) -> None:
-    if paths:
-        named = ", ".join(map(str, paths[:5])) + (", ..." if len(paths) > 5 else "")
-        log.warning("%d %s and are left out: %s", len(paths), fault, named)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.arrays import Bytes
+from edgekit.datasets.folder import read_lines
 from edgekit.datasets.pictures import Readable, open_picture
 from edgekit.datasets.sample import IGNORE
 from edgekit.errors import EdgekitError
@@ -50,11 +51,7 @@ def survey(masks: Sequence[Path], class_file: Path) -> tuple[tuple[str, ...], Ca
 
 
 def _read_names(class_file: Path) -> tuple[str, ...]:
-    try:
-        lines = class_file.read_text("utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise EdgekitError(f"{class_file}: it is not UTF-8 text. Save it as UTF-8.") from error
-    names = [line.strip() for line in lines if line.strip()]
+    names = read_lines(class_file)
     if names and names[0].strip("_").lower() == "background":
         del names[0]
     if not names:

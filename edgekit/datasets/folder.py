@@ -1,0 +1,131 @@
+"""A dataset's files: listed once, parsed once, and found by the names that labels give them."""
+
+import csv
+import io
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from edgekit.datasets.pictures import SUFFIXES, find_files, printable
+from edgekit.errors import EdgekitError
+
+# What a label of the wrong shape or type raises in a reader.
+MALFORMED = (AttributeError, IndexError, KeyError, OverflowError, RuntimeError, TypeError, ValueError)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise EdgekitError(f"{path}: no such folder. Give the folder that holds the pictures and labels.")
+        # The one label file to read, if the user named one.
+        self.only = path if path.is_file() else None
+        self.root = path.parent if self.only else path
+        self._files = find_files(self.root)
+        self.pictures = [file for file in self._files if file.suffix.lower() in SUFFIXES]
+        self.faults: dict[str, list[str]] = defaultdict(list)
+
+    def files(self, *suffixes: str) -> list[Path]:
+        return [file for file in self._files if file.suffix.lower() in suffixes]
+
+    def label_files(self, *suffixes: str) -> list[Path]:
+        return [file for file in self.files(*suffixes) if self.only in (None, file)]
+
+    def name(self, path: Path) -> str:
+        return printable(Path(*path.parts[len(self.root.parts) :]))
+
+    def fault(self, cause: str, path: Path, where: object = "") -> None:
+        """`cause` reads on from a count, as in '3 labels have no area'."""
+        self.faults[cause].append(f"{self.name(path)} {where}".strip())
+
+    @contextmanager
+    def label(self, path: Path, where: object) -> Iterator[None]:
+        """Read one label in this block. If it is malformed, it is counted and named."""
+        try:
+            yield
+        except MALFORMED:
+            self.fault("labels are malformed and are left out", path, where)
+
+    def picture(self, written: str, label_file: Path) -> Path | None:
+        """The picture that a label file means, though it was written on another machine."""
+        parts = PurePosixPath(written.replace("\\", "/").lower()).parts or ("",)
+        near = label_file.with_suffix("").parts
+
+        def closeness(path: Path) -> tuple[int, int, int]:
+            ending = _in_common(parts[-2::-1], map(str.lower, path.parts[-2::-1]))
+            return ending, _in_common(near, path.parts), len(set(near) & set(path.parts))
+
+        found = self._by_name.get(parts[-1]) or self._by_name.get(PurePosixPath(parts[-1]).stem, [])
+        found = sorted(found, key=closeness, reverse=True) if len(found) > 1 else found
+        if not found or (len(found) > 1 and closeness(found[0]) == closeness(found[1])):
+            cause = "fit several pictures" if found else "have no picture"
+            self.fault(f"labelled frames {cause} and are left out", label_file, written)
+            return None
+        return found[0]
+
+    @cached_property
+    def json_files(self) -> dict[Path, Any]:
+        return {path: _parse_json(path) for path in self.label_files(".json")}
+
+    @cached_property
+    def csv_files(self) -> dict[Path, list[list[str]]]:
+        return {path: _parse_csv(path) for path in self.label_files(".csv")}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        """With and without the extension."""
+        index = defaultdict(list)
+        for path in self.pictures:
+            index[path.name.lower()].append(path)
+            index[path.stem.lower()].append(path)
+        return index
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise EdgekitError(f"{path}: it is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def number(text: str) -> float:
+    """A coordinate. None has a thousands separator, so a comma is a decimal comma."""
+    return float(text.replace(",", "."))
+
+
+def _in_common(first: Iterable[str], second: Iterable[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _parse_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise EdgekitError(
+            f"{path}: it is not valid JSON ({error}). Export it again, or remove it."
+        ) from error
+
+
+def _parse_csv(path: Path) -> list[list[str]]:
+    """Rows that are not blank, split at the separator that the first rows have most of."""
+    text = read_text(path)
+
+    def split(content: str, delimiter: str) -> list[list[str]]:
+        return list(csv.reader(io.StringIO(content), delimiter=delimiter))
+
+    head = "\n".join(text.lstrip().split("\n", 4)[:4])
+    try:
+        delimiter = max(";\t,", key=lambda mark: sum(len(row) > 1 for row in split(head, mark)))
+        return [[cell.strip() for cell in row] for row in split(text, delimiter) if "".join(row).strip()]
+    except csv.Error as error:
+        raise EdgekitError(
+            f"{path}: it is not valid CSV ({error}). Export it again, or remove it."
+        ) from error
