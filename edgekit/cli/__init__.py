@@ -7,9 +7,12 @@ from typing import Any
 import click
 
 from edgekit import __version__
+from edgekit.cli.bench import bench
+from edgekit.cli.data import data
 from edgekit.cli.demo import demo
 from edgekit.cli.evaluate import evaluate
 from edgekit.cli.export import export
+from edgekit.cli.predict import predict
 from edgekit.cli.run import run
 from edgekit.cli.train import train
 from edgekit.errors import EdgekitError
@@ -27,7 +30,7 @@ class _Commands(click.Group):
             raise click.ClickException(f"{error.filename}: {error.strerror}.") from error
 
 
-@click.group(cls=_Commands, commands=[demo, train, export, evaluate, run])
+@click.group(cls=_Commands, commands=[demo, data, train, export, evaluate, bench, predict, run])
 @click.version_option(__version__)
 def main() -> None:
     """INT8 livestock vision, from labelled frames to MQTT records."""
