@@ -69,7 +69,7 @@ def test_mistakes_get_one_message_and_leave_no_file(dataset, tmp_path):
         ([], "runs/: no run here"),
         (
             ["cow", "--data", dataset],
-            "cow: no such file or folder. Give a run, an ONNX file or a ready model (udder)",
+            "cow: no such file or folder. Give a run, an ONNX file or a ready model (",
         ),
         (["text.onnx", "--data", dataset], "not an ONNX file"),
         (["bare.onnx", "--data", dataset], "no 'edgekit' metadata"),

@@ -5,6 +5,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from edgekit import export_bundle, load
 from edgekit.datasets import Instances, open_dataset
 from edgekit.tasks import ModelSpec, task_of
 from edgekit.tasks.coco_metrics import as_coco
@@ -119,3 +120,10 @@ def test_augmented_keypoints_stay_on_their_pixels_and_sides(tiles):
                 assert pixels[int(left[1]), int(left[0]), :2].max() == 255
                 colours.add(pixels[int(left[1]), int(left[0]), :2].argmax())
     assert colours == {0, 1}
+
+
+def test_the_ready_pose_model_keeps_its_documented_score(real_data, tmp_path):
+    model = load(export_bundle("cattle-pose", tmp_path / "a.ekb", data=real_data / "cattle-keypoints"))
+    report = model.evaluate(model.held_out())
+    assert (report["frames"], report["model"]["precision"]) == (51, "int8")
+    assert report["metrics"]["pck"] == pytest.approx(0.939, abs=0.015)
