@@ -100,7 +100,9 @@ def train(
     trainer = _Trainer(run, dataset, folder)
     with holding(folder) if trainer.leads else nullcontext():
         trainer.fit()
-    return run
+    # Only the leading process has validated.
+    trainer.accelerator.wait_for_everyone()
+    return Run.read(folder)
 
 
 class _Trainer:
