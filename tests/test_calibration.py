@@ -110,3 +110,12 @@ def test_export_fails_rather_than_call_float_int8(fragile, dataset, tmp_path, mo
     with pytest.raises(EdgekitError, match=r"No INT8 graph stays within 0\.5 points.*with 0 layers in float"):
         export_bundle(fragile, tmp_path / "a.ekb", data=dataset)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_loss_within_the_labels_noise_is_decided_by_agreement(bundle, dataset, tmp_path):
+    first = Bundle(bundle).manifest
+    lost = first.val.metrics["float"]["iou"] - first.val.metrics["int8"]["iou"]
+    limit = 100 * (first.val.drop_interval[0] + lost) / 2
+    second = Bundle(export_bundle(MODEL, tmp_path / "a.ekb", data=dataset, max_drop=limit)).manifest
+    assert (first.calibration.gate, second.calibration.gate) == ("labels", "agreement")
+    assert second.calibration.float_layers == []

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgekit.arrays import Floats
 from edgekit.datasets import Instances
@@ -38,7 +39,7 @@ class Pose(Detect):
         distances, sides = _errors(frames)
         labelled = ~np.isnan(distances)
         similarity = np.where(labelled, _similarity(distances, sides), 0).sum(axis=1) / labelled.sum(axis=1)
-        correct = distances <= PCK_RADIUS * sides.max(axis=1, keepdims=True)
+        correct = _is_correct(distances, sides)
         boxes = super().score(frames)
         return {
             **keypoint_metrics(frames, len(self.spec.classes), len(self.spec.keypoints)),
@@ -49,7 +50,7 @@ class Pose(Detect):
 
     def details(self, frames: Frames) -> dict[str, Any]:
         distances, sides = _errors(frames)
-        correct = distances <= PCK_RADIUS * sides.max(axis=1, keepdims=True)
+        correct = _is_correct(distances, sides)
 
         def mean(values: Any) -> float | None:
             return float(values.mean()) if values.size else None
@@ -85,6 +86,10 @@ class Pose(Detect):
             points[:, 0], points[:, 1] = ((weights * (at + 0.5)).sum(axis=(1, 2)) for at in (xs, ys))
             points[:, 2] = heat[each.ravel(), row, column]
         return replace(found, keypoints=keypoints)
+
+
+def _is_correct(distances: Floats, sides: Floats) -> NDArray[np.bool_]:
+    return np.asarray(distances <= PCK_RADIUS * sides.max(axis=1, keepdims=True))
 
 
 def _similarity(distances: Floats, sides: Floats) -> Floats:
