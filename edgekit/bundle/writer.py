@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from edgekit.bundle.labels import encode_label
 from edgekit.bundle.manifest import MANIFEST, MAX_FRAMES, Frame, Manifest
 from edgekit.datasets import Sample
+from edgekit.datasets.subsets import draw
 from edgekit.files import replacing
 
 _MAX_SET_BYTES = 64 * 2**20
@@ -33,7 +34,7 @@ class BundleWriter:
         """Add a random draw of `samples`, as many as a set may hold. The keys are their indices."""
         frames: dict[int, Frame] = {}
         used = 0
-        for index in np.random.default_rng(0).permutation(len(samples))[:MAX_FRAMES].tolist():
+        for index in draw(range(len(samples)), MAX_FRAMES):
             sample = samples[index]
             image = sample.image.read_bytes()
             used += len(image)

@@ -14,6 +14,7 @@ from edgekit.calibration.qdq import quantise
 from edgekit.calibration.ranges import METHODS, measure
 from edgekit.calibration.reference import Reference
 from edgekit.datasets import Sample
+from edgekit.datasets.subsets import draw
 from edgekit.errors import EdgekitError
 from edgekit.tasks import Comparison, ModelSpec, Task
 from edgekit.tasks.prepare import prepare
@@ -50,13 +51,13 @@ def find_int8(
         raise EdgekitError(
             "The model has no convolution or matrix product to quantise. Export it without --int8."
         )
-    frames = _draw(train, _CALIBRATION_FRAMES)
+    frames = draw(train, _CALIBRATION_FRAMES)
     log.info("Calibrating on %d training frames", len(frames))
     tensors = sorted({ranged for layer in layers for _, _, ranged in layer.edges})
     histograms = measure(model, tensors, lambda: _inputs(frames, task.spec))
 
     # Agreement with the float model needs no labels, and is far less noisy than a score against them.
-    unlabelled = [*_draw(val, _METHOD_FRAMES), *frames][:_METHOD_FRAMES]
+    unlabelled = [*draw(val, _METHOD_FRAMES), *frames][:_METHOD_FRAMES]
     inputs, reference = list(_inputs(unlabelled, task.spec)), Reference(model)
     expected = [reference(frame[None])[0] for frame in inputs]
 
@@ -102,10 +103,6 @@ def find_int8(
         f"validation frames. With {method} ranges it lost {', '.join(tried)}. "
         "Train for longer, raise --max-drop, or export without --int8."
     )
-
-
-def _draw(samples: Sequence[Sample], count: int) -> list[Sample]:
-    return [samples[index] for index in np.random.default_rng(0).permutation(len(samples))[:count]]
 
 
 def _inputs(samples: Sequence[Sample], spec: ModelSpec) -> Iterator[Bytes]:

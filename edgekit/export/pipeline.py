@@ -13,6 +13,7 @@ from edgekit.calibration.half import to_half
 from edgekit.calibration.reference import Reference
 from edgekit.calibration.search import find_int8
 from edgekit.datasets import Sample, open_dataset
+from edgekit.datasets.subsets import spread
 from edgekit.errors import EdgekitError
 from edgekit.export.graph import load_graph, read_metadata
 from edgekit.export.sources import find_source
@@ -62,7 +63,7 @@ def export_bundle(
 
     writer = BundleWriter()
     # The frames with the most in them: an engine that finds nothing must fail its check.
-    candidates = [prepare(sample.load()[0], spec)[0] for sample in val[:: -(-len(val) // _CHECK_CANDIDATES)]]
+    candidates = [prepare(sample.load()[0], spec)[0] for sample in spread(val, _CHECK_CANDIDATES)]
     candidates.sort(key=lambda pixels: -task.found(runs["float"](pixels[None])[0]))
     inputs = np.stack(candidates[:_CHECK_FRAMES])
     writer.add_array(CHECK_INPUTS, inputs)

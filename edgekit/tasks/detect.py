@@ -4,15 +4,13 @@ A model gives one logit map for each class after the background, peaking at each
 four maps of the log distance, in cells, from each cell's centre to its box's left, top, right and bottom.
 """
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
 from edgekit.arrays import Floats
 from edgekit.datasets import Instances, Label
 from edgekit.tasks.base import MIN_SCORE, Task
-from edgekit.tasks.coco_metrics import box_metrics
+from edgekit.tasks.coco_metrics import Frames, box_metrics
 from edgekit.tasks.prepare import Fit
 
 # Average precision counts doubtful boxes too.
@@ -41,7 +39,7 @@ class Detect(Task):
         assert isinstance(label, Instances)
         return self.decode(output, fit, SCORED_FROM), label
 
-    def score(self, frames: Sequence[tuple[Instances, Instances]]) -> dict[str, float]:
+    def score(self, frames: Frames) -> dict[str, float]:
         return box_metrics(frames, len(self.spec.classes))
 
     def found(self, output: Floats) -> float:

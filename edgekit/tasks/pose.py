@@ -5,7 +5,6 @@ the box's longer side, and then a logit map for each keypoint. The offsets say w
 to; the logit maps say exactly where it is.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from edgekit.arrays import Floats
 from edgekit.datasets import Instances
 from edgekit.tasks.base import MIN_SCORE
-from edgekit.tasks.coco_metrics import OKS_SIGMA, keypoint_metrics
+from edgekit.tasks.coco_metrics import OKS_SIGMA, Frames, keypoint_metrics
 from edgekit.tasks.detect import Detect, overlaps, sigmoid
 
 # A keypoint is correct within this share of the labelled box's longer side.
@@ -24,8 +23,6 @@ PCK_RADIUS = 0.1
 _SEARCH = 0.12
 _MATCH_IOU = 0.3
 _NEIGHBOURS = np.array([-1, 0, 1])
-
-Frames = Sequence[tuple[Instances, Instances]]
 
 
 class Pose(Detect):

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgekit.arrays import Picture, Size
 from edgekit.datasets import Dataset, Instances
+from edgekit.datasets.subsets import spread
 from edgekit.errors import EdgekitError
 from edgekit.tasks.spec import MAX_SIDE, ModelSpec
 from edgekit.training.run import RUN_FILE, Recipe, Run
@@ -21,7 +22,7 @@ def choose_spec(dataset: Dataset, size: Size | None) -> ModelSpec:
     """One channel if the pictures are grey; by default their usual shape, at a size fit for their animals."""
     samples, schema = dataset.split("train"), dataset.schema
     aspects, greys, shares, longest = [], [], [], 0
-    for picture, label in (sample.load() for sample in samples[:: -(-len(samples) // 32)]):
+    for picture, label in (sample.load() for sample in spread(samples, 32)):
         aspects.append(picture.shape[1] / picture.shape[0])
         greys.append(_is_grey(picture))
         longest = max(longest, *picture.shape)

@@ -13,6 +13,7 @@ from edgekit.arrays import Bytes
 from edgekit.datasets.folder import read_lines
 from edgekit.datasets.pictures import Readable, open_picture
 from edgekit.datasets.sample import IGNORE
+from edgekit.datasets.subsets import spread
 from edgekit.errors import EdgekitError
 
 MAX_CLASSES = 32
@@ -26,7 +27,7 @@ def survey(masks: Sequence[Path], class_file: Path) -> tuple[tuple[str, ...], Ca
     """Return the class names, and the function that reads a mask as class indices."""
     names = _read_names(class_file) if class_file.is_file() else None
     pixels: Counter[int] = Counter()
-    for mask in masks[:: -(-len(masks) // _SURVEYED)]:
+    for mask in spread(masks, _SURVEYED):
         pixels.update(_count(_read_values(mask)))
     values = sorted(pixels.keys() - {0})
 
