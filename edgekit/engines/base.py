@@ -1,7 +1,10 @@
 """The engine interface, and the check that every engine passes before use."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Literal
+
+import numpy as np
 
 from edgekit.arrays import Bytes, Floats
 from edgekit.bundle import Bundle, Precision
@@ -19,10 +22,17 @@ class Engine(ABC):
     precision: Precision
     # Why this precision was chosen.
     reason = "asked for"
+    # The most frames in one run, and the most runs that may be uncollected.
+    batch = depth = 1
 
     @abstractmethod
+    def start(self, frames: Sequence[Bytes]) -> Callable[[], Floats]:
+        """Begin a run on (H, W, C) uint8 inputs. Collect runs in order, by calling what this returns."""
+
     def infer(self, frames: Bytes) -> Floats:
         """Map (N, H, W, C) uint8 inputs to N float32 outputs, which the caller may keep."""
+        runs = [list(frames[at : at + self.batch]) for at in range(0, len(frames), self.batch)]
+        return np.concatenate([self.start(run)() for run in runs])
 
     @abstractmethod
     def close(self) -> None:

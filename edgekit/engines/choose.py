@@ -43,11 +43,11 @@ def open_engine(
     if gpu is None:
         from edgekit.engines.cpu import CpuEngine, cpu_platform  # slow to import
 
-        # A second pool of threads would only fight the decoders for the same cores.
-        threads = max(1, len(os.sched_getaffinity(0)) // 2) if cameras else 0
+        # Frames side by side use the cores better than threads within one frame.
+        depth = min(len(os.sched_getaffinity(0)), cameras + 1)
 
         def open_checked(precision: Precision) -> Engine:
-            check(engine := CpuEngine(bundle, precision, threads), bundle)
+            check(engine := CpuEngine(bundle, precision, depth=depth), bundle)
             return engine
     else:
         from edgekit.engines.plans import gpu_platform  # imports the builder, which also runs as a script

@@ -1,6 +1,8 @@
 """The CPU back end: OpenVINO, on the FP32-typed graph that TensorRT 10 gets."""
 
 import sys
+from collections.abc import Callable, Sequence
+from itertools import cycle
 
 import numpy as np
 
@@ -26,14 +28,14 @@ def cpu_platform() -> str:
 class CpuEngine(Engine):
     backend = "cpu"
 
-    def __init__(self, bundle: Bundle, precision: Precision, threads: int = 0) -> None:
-        """`threads` of 0 means one a core."""
-        self.precision = precision
+    def __init__(self, bundle: Bundle, precision: Precision, threads: int = 0, depth: int = 1) -> None:
+        """`threads` of 0 means one a core. They are shared out among `depth` runs."""
+        self.precision, self.depth = precision, depth
         core = openvino.Core()
         settings = {
             # The default is bfloat16 or float16 where the processor has it, which the export never scored.
             "INFERENCE_PRECISION_HINT": "f32",
-            "PERFORMANCE_HINT": "LATENCY",
+            "NUM_STREAMS": str(depth),
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,
         }
@@ -51,17 +53,21 @@ class CpuEngine(Engine):
             raise EdgekitError(
                 f"{bundle.path}: OpenVINO cannot load it ({cause}). Export it again."
             ) from error
-        self._request = self.compiled.create_infer_request()
-        self._input = self._request.get_input_tensor().data
-        self._output = self._request.get_output_tensor().data
+        requests = [self.compiled.create_infer_request() for _ in range(depth)]
+        self._turns = cycle(
+            [(each, each.get_input_tensor().data, each.get_output_tensor().data) for each in requests]
+        )
 
-    def infer(self, frames: Bytes) -> Floats:
-        outputs = np.empty((len(frames), *self._output.shape[1:]), np.float32)
-        for index, frame in enumerate(frames):
-            self._input[0] = frame
-            self._request.infer(share_outputs=True)
-            outputs[index] = self._output[0]
-        return outputs
+    def start(self, frames: Sequence[Bytes]) -> Callable[[], Floats]:
+        request, given, made = next(self._turns)
+        (given[0],) = frames
+        request.start_async()
+
+        def collect() -> Floats:
+            request.wait()
+            return np.array(made)
+
+        return collect
 
     def close(self) -> None:
         self.compiled.release_memory()

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +31,7 @@ class TensorRtEngine(Engine):
     backend = "tensorrt"
 
     def __init__(self, gpu: Gpu, plan: bytes, precision: Precision, max_batch: int) -> None:
-        self._gpu, self.precision = gpu, precision
+        self._gpu, self.precision, self.batch = gpu, precision, max_batch
         trt = import_tensorrt()
         self._log = error_log(trt)
         # Everything is allocated now: a Jetson that has run for a while may refuse to.
@@ -51,19 +52,21 @@ class TensorRtEngine(Engine):
     def replays_graphs(self) -> bool:
         return all(run.graph for run in self._passes)
 
-    def infer(self, frames: Bytes) -> Floats:
-        outputs = np.empty((len(frames), *self._output.shape[1:]), np.float32)
+    def start(self, frames: Sequence[Bytes]) -> Callable[[], Floats]:
+        run = self._passes[len(frames) - 1]
+        np.stack(frames, out=self._input[: run.size])
         with self._gpu.current():
-            for start in range(0, len(frames), len(self._passes)):
-                run = self._passes[min(len(frames) - start, len(self._passes)) - 1]
-                self._input[: run.size] = frames[start : start + run.size]
-                if run.graph:
-                    self._gpu.replay(run.graph)
-                else:
-                    self._require(self._enqueue(run), "run the engine")
+            if run.graph:
+                self._gpu.replay(run.graph)
+            else:
+                self._require(self._enqueue(run), "run the engine")
+
+        def collect() -> Floats:
+            with self._gpu.current():
                 self._gpu.wait()
-                outputs[start : start + run.size] = self._output[: run.size]
-        return outputs
+            return self._output[: run.size].copy()
+
+        return collect
 
     def close(self) -> None:
         if self._engine is None:
