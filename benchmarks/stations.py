@@ -98,10 +98,10 @@ def _pasture() -> Scene:
     spec, footage, rng = _spec(pasture.SCHEMA), pasture.footage(0, 0, duration_s=1), np.random.default_rng(0)
     homes = np.stack(np.meshgrid(np.linspace(70, 570, 6), np.linspace(80, 300, 5)), axis=2).reshape(HERD, 2)
     phases, ones = rng.uniform(0, 7, (HERD, 2)), np.ones(HERD, np.float32)
-    outputs = []
+    outputs, half = [], np.array([20, 14])
     for index in range(10 * FPS):
         at = homes + (30, 14) * np.sin(phases + index / 50) + rng.normal(0, 0.5, (HERD, 2))
-        boxes = np.hstack([at - (20, 14), at + (20, 14)]).astype(np.float32)
+        boxes = np.hstack([at - half, at + half]).astype(np.float32)
         herd = Instances(boxes, ones.astype(np.int64), np.zeros((HERD, 0, 3), np.float32), ones)
         outputs.append(_maps(herd, spec))
     picture = cv2.resize(next(footage.frames()), CAMERA)
