@@ -43,7 +43,7 @@ def open_dataset(path: Path, task: TaskName | None = None) -> Dataset:
             notes = [f"check the format and header of {_some(list(map(folder.name, tables)))}"]
         raise (EdgekitError if folder.faults else NoLabelsError)(
             f"{path}: found {len(folder.pictures)} pictures and no labels{f' to {task}' if task else ''} "
-            f"that edgekit can use{''.join(f'; {note}' for note in notes)}. See docs/datasets.md."
+            f"that edgekit can use{''.join(f'; {note}' for note in notes)}. See docs/workstation/datasets.md."
         )
     for note in notes:
         log.warning("%s", note)

@@ -87,7 +87,7 @@ def _camera(name: str, camera: Camera, running: bool) -> Iterator[Result]:
     match item:
         case Frame(thermal=None) if camera.station.kind == "udder":
             detail = f"{source.label} gives 8-bit frames, which hold no temperature"
-            yield "warn", detail, "Use the camera's 16-bit stream, as docs/udder.md describes."
+            yield "warn", detail, "Use the camera's 16-bit stream, as docs/stations/udder.md describes."
         case Frame(fit=fit):
             yield "ok", f"{source.label} gives {fit.camera[0]}x{fit.camera[1]} frames"
         case End(error=error):

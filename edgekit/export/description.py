@@ -47,7 +47,9 @@ class Description(BaseModel):
 
 def read_description(path: Path) -> Description:
     try:
-        return Description.model_validate(read_yaml(path, "See 'Any ONNX file' in docs/own-models.md."))
+        return Description.model_validate(
+            read_yaml(path, "See 'Any ONNX file' in docs/workstation/own-models.md.")
+        )
     except ValidationError as error:
         raise EdgekitError(f"{path}: {explain(error)}") from error
 

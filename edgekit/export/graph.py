@@ -63,10 +63,10 @@ def load_graph(source: Source, asked: Adaptation) -> Graph:
         _declare_output(model, spec)
         model = onnxsim.simplify(model)[0]
     except ValidationError as error:
-        raise EdgekitError(f"{source.path}: {explain(error)}. See docs/own-models.md.") from error
+        raise EdgekitError(f"{source.path}: {explain(error)}. See docs/workstation/own-models.md.") from error
     except (ValueError, RuntimeError, onnx.checker.ValidationError, *_RUN_ERRORS) as error:
         raise EdgekitError(
-            f"{source.path}: {str(error).strip().rstrip('.')}. See docs/own-models.md."
+            f"{source.path}: {str(error).strip().rstrip('.')}. See docs/workstation/own-models.md."
         ) from error
     _cast_first(model.graph)
     # Exporters' notes hold paths of the machine that trained.

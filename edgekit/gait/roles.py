@@ -59,7 +59,7 @@ class Roles:
         if len(spine) + bool(noses or polls) < 2:
             raise EdgekitError(
                 f"its keypoints ({', '.join(keypoints)}) do not show both ends of a body. "
-                "Call them, for example, nose and rump; docs/gait.md lists the names."
+                "Call them, for example, nose and rump; docs/stations/gait.md lists the names."
             )
         nose, head = (next(iter(points), None) for points in (noses + polls, polls + noses))
         return cls(names, nose, head, spine, hooves, len(matching(_FLANK)) > 1 and not hooves)
