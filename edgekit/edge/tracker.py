@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgekit.arrays import Floats
 from edgekit.datasets import Instances
-from edgekit.tasks.detect import overlaps
+from edgekit.tasks.detect import box_overlaps
 
 # A track is reported once it has had sure boxes for this long, with no longer a break.
 _CONFIRM_S = 0.2
@@ -70,7 +70,7 @@ class Tracker:
 
         centres, sides, sure = found.centres, found.sides, found.scores >= self._min_score
         grown = _grown(centres, sides)
-        likeness = overlaps(_grown(self._tracks["centre"], self._tracks["sides"]), grown)
+        likeness = box_overlaps(_grown(self._tracks["centre"], self._tracks["sides"]), grown)
         rows, columns = self._match(likeness, sure, unseen <= _RECENT_S)
         self._tracks["credit_s"][rows] += np.where(sure[columns], _CREDIT * step, -step)
         ids = np.zeros(len(found), np.int64)
@@ -79,7 +79,7 @@ class Tracker:
         sure[columns] = False
         if sure.any():
             # A second box on one animal, such as one of another class, starts nothing.
-            rivals = np.vstack([likeness[rows], np.triu(overlaps(grown, grown), 1)[sure]])
+            rivals = np.vstack([likeness[rows], np.triu(box_overlaps(grown, grown), 1)[sure]])
             sure &= rivals.max(axis=0) < _SAME_ANIMAL_IOU
             self._start(centres[sure], sides[sure])
         return ids
@@ -147,8 +147,7 @@ class Tracker:
         self._tracks = tracks[np.argsort(-tracks["seen"], kind="stable")[:_MAX_TRACKS]]
 
 
-def _grown(centres: Floats, sides: Floats) -> Instances:
-    """Boxes with their margin, all of one class: a detector may waver between goat and kid."""
-    reach, count = (0.5 + _MARGIN) * sides, len(centres)
-    boxes = np.concatenate([centres - reach, centres + reach], axis=1, dtype=np.float32)
-    return Instances(boxes, np.ones(count, np.int64), np.empty((count, 0, 3), np.float32), boxes[:, 0])
+def _grown(centres: Floats, sides: Floats) -> Floats:
+    """(n, 4) boxes with their margin. They have no class: a detector may waver between goat and kid."""
+    reach = (0.5 + _MARGIN) * sides
+    return np.concatenate([centres - reach, centres + reach], axis=1, dtype=np.float32)

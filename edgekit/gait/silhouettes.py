@@ -59,37 +59,39 @@ class Silhouette:
 def find_silhouettes(logits: Floats, cell: tuple[float, float], min_height: float) -> list[Silhouette]:
     """`logits` is (h, w) and positive on animals. `cell` is the width and height of one in pixels."""
     mask = (logits > 0).view(np.uint8)
-    if not mask.any():
-        return []
-    reach = 1 + round(_GAP * len(mask))
+    reach, found = 1 + round(_GAP * len(mask)), []
     joined = cv2.dilate(mask, np.ones((reach, reach), np.uint8))
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
-    found = []
-    for label in np.flatnonzero(stats[1:, cv2.CC_STAT_HEIGHT] * cell[1] >= min_height) + 1:
-        x, y, width, height = stats[label, :4].tolist()
-        box = np.s_[y : y + height, x : x + width]
+    for outline in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(outline)
+        if height * cell[1] < min_height:
+            continue
         # Other animals are blanked, and a border gives every edge two sides.
-        own: Any = np.where(labels[box] == label, logits[box], _BLANK).astype(np.float32)
+        filled = cv2.fillPoly(np.zeros((height, width), np.uint8), [outline], (1,), offset=(-x, -y))
+        own: Any = np.full((height, width), _BLANK, np.float32)
+        cv2.copyTo(logits[y : y + height, x : x + width], filled, own)
         own = cv2.copyMakeBorder(own, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(_BLANK,))
-        weights = np.count_nonzero(own > 0, axis=0)
-        columns = np.flatnonzero(weights)
-        xs = (columns + x - 0.5) * cell[0]
-        ys = (_first_edge(own[:, columns]) + y - 1) * cell[1]
-        across, down = own.max(axis=0)[:, None], own.max(axis=1)[:, None]
-        left = (x - 1 + _first_edge(across)[0]) * cell[0]
-        right = (x + width + 1 - _first_edge(across[::-1])[0]) * cell[0]
-        bottom = (y + height + 1 - _first_edge(down[::-1])[0]) * cell[1]
+        inside = own > 0
+        weights = inside.sum(axis=0)
+        columns = weights.nonzero()[0]
+        rows, xs = inside.argmax(axis=0)[columns], (columns + x - 0.5) * cell[0]
+        ys = (y + rows - 1.5 + _crossing(own[rows - 1, columns], own[rows, columns])) * cell[1]
+        across, down = own.max(axis=0), own.max(axis=1)
+        first, last, lowest = columns[0], columns[-1], (down > 0).nonzero()[0][-1]
+        outer = np.array([across[first - 1], across[last + 1], down[lowest + 1]])
+        before, after, below = _crossing(
+            outer, np.array([across[first], across[last], down[lowest]])
+        ).tolist()
+        left, right = (x + first - 1.5 + before) * cell[0], (x + last + 0.5 - after) * cell[0]
+        bottom = (y + lowest + 0.5 - below) * cell[1]
         area, middle = weights.sum() * cell[0] * cell[1], xs @ weights[columns] / weights.sum()
         found.append(Silhouette(left, ys.min(), right, bottom, area, middle, xs, ys))
     return found
 
 
-def _first_edge(logits: Any) -> Any:
-    """How many cells down each column of (h, w) logits it first turns positive."""
-    rows, columns = (logits > 0).argmax(axis=0), np.arange(logits.shape[1])
-    outside, inside = logits[rows - 1, columns], logits[rows, columns]
+def _crossing(outside: Any, inside: Any) -> Any:
+    """Where the logits cross zero between neighbouring cells, as a share of the way from the outer one."""
     # Beside a blank there is no slope to go by, and the edge is the cell's own.
-    return rows - 0.5 + np.where(outside > _BLANK, outside / (outside - inside), 0.5)
+    return np.where(outside > _BLANK, outside / (outside - inside), 0.5)
 
 
 def measure(

@@ -4,6 +4,7 @@ A model gives one logit map for each class after the background, peaking at each
 four maps of the log distance, in cells, from each cell's centre to its box's left, top, right and bottom.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import cv2
@@ -20,6 +21,7 @@ SCORED_FROM = 0.02
 _MAX_CANDIDATES = 300
 # Boxes of one class that overlap more than this are one animal.
 _SAME_ANIMAL_IOU = 0.6
+_AROUND = np.ones((3, 3), np.uint8)
 
 
 class Detect(Task):
@@ -33,8 +35,9 @@ class Detect(Task):
     def decode(self, output: Floats, fit: Fit, min_score: float = MIN_SCORE) -> Instances:
         """The animals, surest first."""
         found = self._in_cells(output, min_score).scaled(*fit.pixels_per_cell(self._cells(output)))
-        np.clip(found.boxes, 0, fit.camera * 2, out=found.boxes)
-        return found[found.sides.all(axis=1)]
+        np.minimum(np.maximum(found.boxes, 0), np.array(fit.camera * 2, np.float32), out=found.boxes)
+        sides = found.sides
+        return found if sides.all() else found[sides.all(axis=1)]
 
     def compare(self, output: Floats, fit: Fit, label: Label) -> tuple[Instances, Instances]:
         assert isinstance(label, Instances)
@@ -72,36 +75,49 @@ class Detect(Task):
 
     def _in_cells(self, output: Floats, min_score: float) -> Instances:
         count = len(self.spec.classes) - 1
-        heat = sigmoid(output[:count])
-        highest = np.stack([cv2.dilate(layer, np.ones((3, 3), np.uint8)) for layer in heat])
-        peaks = np.argwhere((heat >= highest) & (heat >= min_score))
-        scores = heat[tuple(peaks.T)]
-        order = np.argsort(-scores, kind="stable")[:_MAX_CANDIDATES]
-        classes, rows, columns = peaks[order].T
-        centres = np.column_stack([columns, rows]).astype(np.float32) + 0.5
+        heat = output[:count]
+        # The logit of `min_score`, less any rounding. Only the peaks above it are worth a sigmoid.
+        least = math.log(max(min_score, 1e-30) / max(1 - min_score, 1e-6)) - 0.1
+        highest = np.array([cv2.dilate(layer, _AROUND) for layer in heat])
+        peaks = np.flatnonzero(heat >= np.maximum(highest, least))
+        scores = sigmoid(heat.take(peaks))
+        order = (-scores).argsort(kind="stable")[
+            : min(np.count_nonzero(scores >= min_score), _MAX_CANDIDATES)
+        ]
+        classes, rows, columns = np.unravel_index(peaks[order], heat.shape)
+        centres = np.array([columns, rows], np.float32).T + 0.5
         reach = np.exp(np.minimum(output[count : count + 4, rows, columns].T, 8))
-        boxes = np.hstack([centres - reach[:, :2], centres + reach[:, 2:]])
+        boxes = np.concatenate([centres - reach[:, :2], centres + reach[:, 2:]], axis=1)
         found = Instances(boxes, classes + 1, np.zeros((len(boxes), 0, 3), np.float32), scores[order])
-
-        repeats = np.triu(overlaps(found, found) > _SAME_ANIMAL_IOU, 1)
-        kept = np.ones(len(found), bool)
-        for index in np.flatnonzero(repeats.any(axis=1)):
-            if kept[index]:
-                kept &= ~repeats[index]
-        return self._complete(found[kept], output[count + 4 :], centres[kept])
+        if len(kept := distinct(found, _SAME_ANIMAL_IOU)) < len(found):
+            found, centres = found[kept], centres[kept]
+        return self._complete(found, output[count + 4 :], centres)
 
     def _complete(self, found: Instances, rest: Floats, centres: Floats) -> Instances:
         """Add what the remaining maps hold. `centres` is (n, 2): the middle of each animal's peak cell."""
         return found
 
 
+def distinct(found: Instances, iou: float) -> list[int]:
+    """The rows that overlap no surer box of their class by more than `iou`. The surest must come first."""
+    if len(found) < 2:
+        return list(range(len(found)))
+    boxes = np.concatenate([found.boxes[:, :2], found.sides], axis=1).tolist()
+    return list(cv2.dnn.NMSBoxesBatched(boxes, found.scores.tolist(), found.classes.tolist(), 0, iou))
+
+
 def overlaps(first: Instances, second: Instances) -> Floats:
     """(n, m) IoU of the boxes, and 0 between classes."""
-    ours, theirs = first.boxes[:, None], second.boxes
-    sides = np.minimum(ours[..., 2:], theirs[..., 2:]) - np.maximum(ours[..., :2], theirs[..., :2])
-    shared = np.maximum(sides, 0).prod(axis=2)
-    union = first.sides.prod(axis=1)[:, None] + second.sides.prod(axis=1) - shared
-    return np.asarray(shared / (union + 1e-9) * (first.classes[:, None] == second.classes))
+    return np.asarray(box_overlaps(first.boxes, second.boxes) * (first.classes[:, None] == second.classes))
+
+
+def box_overlaps(first: Floats, second: Floats) -> Floats:
+    """(n, m) IoU of (n, 4) and (m, 4) boxes."""
+    # With the boxes innermost, NumPy's loops are long.
+    ours, theirs = first.T.copy()[:, :, None], second.T.copy()[:, None]
+    sides = np.maximum(np.minimum(ours[2:], theirs[2:]) - np.maximum(ours[:2], theirs[:2]), 0)
+    shared, own, other = (x * y for x, y in (sides, ours[2:] - ours[:2], theirs[2:] - theirs[:2]))
+    return np.asarray(shared / (own + other - shared + 1e-9))
 
 
 def sigmoid(logits: Floats) -> Floats:

@@ -5,6 +5,7 @@ the box's longer side, and then a logit map for each keypoint. The offsets say w
 to; the logit maps say exactly where it is.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,8 @@ from edgekit.tasks.detect import Detect, overlaps, sigmoid
 PCK_RADIUS = 0.1
 # How far from its offset, in the same unit, a keypoint's peak is looked for.
 _SEARCH = 0.12
+# The floor keeps a hidden point at its offset. So no peak can win from further than this many searches.
+_FLOOR, _FURTHEST = 0.02, 3
 _MATCH_IOU = 0.3
 _NEIGHBOURS = np.array([-1, 0, 1])
 
@@ -64,26 +67,41 @@ class Pose(Detect):
         return np.asarray(overlaps(ours, theirs) * _similarity(distances, theirs.sides).mean(axis=2))
 
     def _complete(self, found: Instances, rest: Floats, centres: Floats) -> Instances:
-        count, (rows, columns) = len(self.spec.keypoints), rest.shape[1:]
-        heat, each = sigmoid(rest[2 * count :]), np.arange(count)[:, None, None]
+        count = len(self.spec.keypoints)
         keypoints = np.empty((len(found), count, 3), np.float32)
         for points, centre, side in zip(keypoints, centres, found.sides.max(axis=1), strict=True):
-            guess = centre + side * rest[: 2 * count, int(centre[1]), int(centre[0])].reshape(count, 2)
-            across, down = (
-                np.exp(-0.5 * ((np.arange(cells, dtype=np.float32) + 0.5 - at) / max(_SEARCH * side, 1)) ** 2)
-                for cells, at in ((columns, guess[:, :1]), (rows, guess[:, 1:]))
-            )
-            # The floor keeps a hidden point at its offset.
-            belief = (heat + 0.02) * down[:, :, None] * across[:, None, :]
-            row, column = np.divmod(belief.reshape(count, -1).argmax(axis=1), columns)
-            ys = np.clip(row[:, None] + _NEIGHBOURS, 0, rows - 1)[:, :, None]
-            xs = np.clip(column[:, None] + _NEIGHBOURS, 0, columns - 1)[:, None, :]
-            # Squared, a peak one cell wide fits these nine cells, so their centroid is unbiased.
-            weights = heat[each, ys, xs] ** 2 + 1e-12
-            weights /= weights.sum(axis=(1, 2), keepdims=True)
-            points[:, 0], points[:, 1] = ((weights * (at + 0.5)).sum(axis=(1, 2)) for at in (xs, ys))
-            points[:, 2] = heat[each.ravel(), row, column]
+            guesses = centre + side * rest[: 2 * count, int(centre[1]), int(centre[0])].reshape(count, 2)
+            points[:] = _peaks_near(rest[2 * count :], guesses, max(_SEARCH * float(side), 1))
         return replace(found, keypoints=keypoints)
+
+
+def _peaks_near(logits: Floats, guesses: Floats, search: float) -> Floats:
+    """(K, 3) x, y and confidence, from (K, h, w) maps. A peak counts for less the further from its guess."""
+    count, rows, columns = logits.shape
+    each, reach = np.arange(count), math.ceil(min(rows + columns, _FURTHEST * search))
+    width, height = min(2 * reach + 1, columns), min(2 * reach + 1, rows)
+    # fmin and fmax pass over a NaN.
+    corners = np.fmax(np.fmin(guesses - reach, (columns - width, rows - height)), 0).astype(np.intp)
+    heat = sigmoid(
+        np.array(
+            [
+                layer[y : y + height, x : x + width]
+                for layer, (x, y) in zip(logits, corners.tolist(), strict=True)
+            ]
+        )
+    )
+    starts = (corners + 0.5 - guesses).astype(np.float32)[..., None]
+    nearness = np.exp(-0.5 * ((starts + np.arange(max(width, height), dtype=np.float32)) / search) ** 2)
+    belief = (heat + _FLOOR) * nearness[:, 1, :height, None] * nearness[:, 0, None, :width]
+    row, column = np.divmod(belief.reshape(count, -1).argmax(axis=1), width)
+    # (K, 2, 3): the columns and the rows about each peak.
+    about = (corners + np.array([column, row]).T)[..., None] + _NEIGHBOURS
+    about = np.minimum(np.maximum(about, 0), [[columns - 1], [rows - 1]])
+    # Squared, a peak one cell wide fits these nine cells, so their centroid is unbiased.
+    weights = sigmoid(logits[each[:, None, None], about[:, 1, :, None], about[:, 0, None]]) ** 2 + 1e-12
+    x, y = (weights.sum(axis=1) * about[:, 0]).sum(axis=1), (weights.sum(axis=2) * about[:, 1]).sum(axis=1)
+    total = weights.sum(axis=(1, 2))
+    return np.array([x / total + 0.5, y / total + 0.5, heat[each, row, column]], np.float32).T
 
 
 def _is_correct(distances: Floats, sides: Floats) -> NDArray[np.bool_]:
