@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.edge.web.view import View
 from tests.served import cow, reading, served, shot, visit
 
 _COPIES = """
@@ -66,9 +65,7 @@ def main():
     for frame, _ in shots:
         frame.pixels[:] = np.random.default_rng(0).integers(0, 256, frame.pixels.shape)
     with tempfile.TemporaryDirectory() as folder, served(Path(folder)) as device:
-        view = View()
-        figures = {"hand-over of a frame, ms": cpu_ms(lambda index: view.show(*shots[index % 250]), 10_000)}
-        figures["requests, ms"] = queries_ms(device)
+        figures = {"requests, ms": queries_ms(device)}
         figures["cores, by viewers"] = {count: share_of_a_core(device, shots, count) for count in (0, 1, 5)}
     print(json.dumps(figures, indent=1))
 

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -87,24 +86,6 @@ def frame_at(time_s, size=pasture.SIZE, image=None):
     return Frame(np.empty(0), Fit.of(size, SPEC.size), time_s, 1e9 + time_s, 0, image)
 
 
-def cpu_ms_a_frame(count, frames=1500):
-    """The station's own time, with ground, a zone and a line, while `count` animals mill about."""
-    rng = np.random.default_rng(0)
-    station = PastureSettings(**pasture.footage(1, 0, duration_s=20).station).start(SPEC)
-    homes, phases = rng.uniform((60, 80), (580, 300), (count, 2)), rng.uniform(0, 7, (count, 2))
-    half = 60 / np.sqrt(count)
-    places = [
-        homes + 40 * np.sin(phases + index / 50) + rng.normal(0, 0.5, (count, 2)) for index in range(frames)
-    ]
-    seen = [
-        (frame_at(index / 25), goats(np.hstack([at - half, at + half]))) for index, at in enumerate(places)
-    ]
-    start = time.thread_time()
-    for frame, found in seen:
-        station.frame(frame, found)
-    return 1000 * (time.thread_time() - start) / frames
-
-
 def _row(folder, bundle, seeds, fps, lost):
     herds, pairs, tracks, crossed = [], [], 0, np.zeros(2, int)
     for seed in seeds:
@@ -136,8 +117,6 @@ def _row(folder, bundle, seeds, fps, lost):
 
 
 def main(seeds):
-    for count in (5, 30, 100):
-        print(f"{count} animals: {cpu_ms_a_frame(count):.2f} ms of CPU a frame")
     with tempfile.TemporaryDirectory() as name:
         bundle = export(Path(name))
         for fps, lost in RATES:

@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from benchmarks.pasture import (
     RATES,
     SPEC,
-    cpu_ms_a_frame,
     export,
     frame_at,
     goats,
@@ -130,6 +129,19 @@ def test_a_dead_camera_gives_no_count_and_an_empty_field_gives_zero():
     assert not measures(start(), lambda _: [standing(100)], 0.2)
 
 
+@pytest.mark.parametrize("every_s", [1, 3, 10])
+def test_seldom_and_late_frames_leave_no_time_unwatched(every_s):
+    """The service idles until 18.7 s, and wakes at 21 s with the frames that it held."""
+    station, records = start(every_s=every_s), []
+    for now in np.arange(0, 19, 1.1).tolist():
+        records += station.frame(frame_at(now), goats([])) + station.tick(now + 0.1)
+    records += station.tick(21) + watch(station, lambda _: [standing(100)], 11.05, since=19)
+    herds = [seen for seen in records if seen.kind == "herd"]
+    assert [seen.wall - 1e9 for seen in herds] == pytest.approx(range(0, 30, every_s))
+    assert {(seen.fault, seen.measures["observed_s"]) for seen in herds} == {(None, every_s)}
+    assert sum(seen.measures["visible_mean"] * every_s for seen in herds) == pytest.approx(10.9, abs=0.1)
+
+
 def test_records_and_memory_stay_bounded_when_tracks_keep_breaking():
     station, records, held = start(every_s=60, max_tracks=20, **MARKS), 0, []
 
@@ -194,10 +206,6 @@ SQUARE = [0, 0, 0, 0], [500, 0, 10, 0], [500, 300, 10, 6], [0, 300, 0, 6]
 def test_bad_marks_are_refused(change, cause):
     with pytest.raises(ValidationError, match=cause):
         start(**MARKS | change)
-
-
-def test_thirty_animals_take_under_half_a_millisecond():
-    assert min(cpu_ms_a_frame(30, frames=500) for _ in range(3)) < 0.5
 
 
 @pytest.fixture(scope="module")

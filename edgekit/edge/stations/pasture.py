@@ -120,28 +120,31 @@ class PastureStation:
         if frame.image is not None:
             return [self._still(frame, result)]
 
-        closed = self.tick(frame.time)
-        if self._interval is None:
-            self._interval, self._sampled = _Interval(frame.wall, frame.time, Tally(self._marks)), frame.time
-        interval = self._interval
-        interval.reshaped |= self._reshaped(frame)
-        if frame.time - self._sampled >= SAMPLE_S - _SLACK_S:
-            self._sample(interval)
-            self._sampled = frame.time
-        seconds = frame.time - self._last
-        seconds = seconds if 0 < seconds <= _LONGEST_FRAME_S and not self._lost else 0
+        # A frame stands for the time since the one before, which may reach back into the last interval.
+        watching = self._watching(frame.time) and frame.time > self._last
+        closed, since = ([], self._last) if watching else (self._close_if_due(frame.time), frame.time)
         self._last, self._lost = frame.time, False
-
         ids = self._tracker.update(result, frame.time)
-        tracked = np.flatnonzero(ids)
-        self._pedometer.add(ids[tracked], result.boxes[tracked], seconds)
-        interval.tally.count(len(tracked), seconds)
-        return closed
+        tracked = ids.nonzero()[0]
+        while True:
+            if self._interval is None:
+                self._interval = _Interval(frame.wall - (frame.time - since), since, Tally(self._marks))
+                self._sampled = since
+            interval = self._interval
+            interval.reshaped |= self._reshaped(frame)
+            if frame.time - self._sampled >= SAMPLE_S - _SLACK_S:
+                self._sample(interval)
+                self._sampled = frame.time
+            until = min(frame.time, interval.first + self._settings.every_s)
+            self._pedometer.add(ids[tracked], result.boxes[tracked], until - since)
+            interval.tally.count(len(tracked), until - since)
+            closed += self._close_if_due(until)
+            if (since := until) == frame.time:
+                return closed
 
     def tick(self, now: float) -> list[Observation]:
-        interval, every_s = self._interval, self._settings.every_s
-        due = interval and now - interval.first >= every_s - _SLACK_S
-        return self._close(interval, every_s) if interval and due else []
+        """While frames may yet come, late or seldom, they end the interval themselves."""
+        return [] if self._watching(now) else self._close_if_due(now)
 
     def gap(self) -> list[Observation]:
         """The interval stays open, so that a flapping camera makes no more records than a sound one."""
@@ -150,6 +153,14 @@ class PastureStation:
 
     def end(self) -> list[Observation]:
         return self._close(self._interval, self._last - self._interval.first) if self._interval else []
+
+    def _watching(self, now: float) -> bool:
+        return not self._lost and now - self._last <= _LONGEST_FRAME_S
+
+    def _close_if_due(self, now: float) -> list[Observation]:
+        interval, every_s = self._interval, self._settings.every_s
+        due = interval and now - interval.first >= every_s - _SLACK_S
+        return self._close(interval, every_s) if interval and due else []
 
     def _reshaped(self, frame: Frame) -> bool:
         marked, (width, height) = self._settings.picture, frame.fit.camera
