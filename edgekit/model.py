@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
 from edgekit.arrays import Picture
 from edgekit.bundle import Bundle, Precision
 from edgekit.datasets import Instances, Sample, open_dataset
 from edgekit.datasets.fitting import fitted
+from edgekit.datasets.stills import picture_of
 from edgekit.engines import Backend, Engine, open_engine
 from edgekit.errors import EdgekitError
 from edgekit.tasks import task_of
@@ -19,8 +21,6 @@ from edgekit.tasks.base import MIN_SCORE
 from edgekit.tasks.prepare import prepare
 from edgekit.tasks.scoring import compare_all
 from edgekit.tasks.segment import Segmentation
-from edgekit.thermal import Thermogram
-from edgekit.thermal.stills import read_still
 
 _TIMED_FRAMES, _TIMED_S = 16, 2
 
@@ -31,11 +31,10 @@ class Model:
         self.task = task_of(self.spec)
 
     def predict(
-        self, frame: Picture | str | PathLike[str], min_score: float = MIN_SCORE
+        self, frame: Picture | Image | str | PathLike[str], min_score: float = MIN_SCORE
     ) -> Segmentation | Instances:
-        """`frame` is a picture file, (H, W) grey of any depth, or (H, W, 3 | 4) uint8 RGB(A)."""
-        still = read_still(Path(frame)) if isinstance(frame, str | PathLike) else np.asarray(frame)
-        pixels, fit = prepare(still.counts if isinstance(still, Thermogram) else still, self.spec)
+        """`frame` is a file, a Pillow image, (H, W) grey of any depth, or (H, W, 3 | 4) uint8 RGB(A)."""
+        pixels, fit = prepare(picture_of(frame), self.spec)
         result: Segmentation | Instances = self.task.decode(
             self.engine.infer(pixels[None])[0], fit, min_score
         )

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import webencodings
+
 from edgekit.errors import EdgekitError
 
 MAX_BYTES = 256 * 2**20
@@ -40,14 +42,16 @@ def number(text: str) -> float:
 
 
 def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with its byte-order mark, as Windows saves it. Lines end in a line feed."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise EdgekitError(f"{path}: it is larger than {MAX_BYTES >> 20} MB. Split it.")
-        return path.read_text("utf-8-sig")
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8", "strict")
     except UnicodeDecodeError as error:
         raise EdgekitError(f"{path}: it is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
         raise EdgekitError(f"{path}: cannot read it ({error.strerror}). Check the path.") from error
+    return io.StringIO(text, newline=None).read()
 
 
 def read_rows(path: Path) -> dict[int, list[str]]:

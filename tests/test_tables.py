@@ -31,7 +31,7 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, text):
         (b"name,weight\nBella,5\n", "no header row that names one of .tag, animal_id."),
         (b"tag,Tag\n1,2\n", "two columns are called tag"),
         (b"tag,weight\n\n1,2,5\n", "line 3: it has more cells"),
-        ("tag\n1\n".encode("utf-16"), "not UTF-8"),
+        ("tag\n1\n".replace("1", "é").encode("cp1252"), "not UTF-8"),
         (None, "cannot read it"),
     ],
 )

@@ -2,15 +2,21 @@ import io
 import json
 import struct
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from benchmarks.parlour import measure
 from edgekit import EdgekitError
+from edgekit.datasets import open_dataset
+from edgekit.datasets.pictures import read_picture
+from edgekit.datasets.stills import read_still
+from edgekit.inspection.temperatures import as_csv, read_celsius
 from edgekit.simulator import parlour
+from edgekit.tasks.prepare import stretch
 from edgekit.thermal import Planck, Scene, Signal
-from edgekit.thermal.convert import as_csv, read_celsius
+from edgekit.thermal.alignment import shows
 from tests.helpers import edgekit, refusal, save, stored, write_site
 
 PLANCK = Planck(21106.77, 0.012545258, 1501, 1, -7340)
@@ -40,10 +46,12 @@ def fff(counts=COUNTS, order="<", png=None, seconds=0.0, humidity=0.5):
     return header + entries + camera + pixels
 
 
-def jpeg(frame):
+def jpeg(frame, picture=None):
     Image.new("RGB", (32, 24)).save(file := io.BytesIO(), "JPEG")
-    segment = b"\xff\xe1" + struct.pack(">H", len(frame) + 10) + b"FLIR\0\1\0\0" + frame
-    return file.getvalue()[:2] + segment + file.getvalue()[2:]
+    picture = picture or file.getvalue()
+    return (
+        picture[:2] + b"\xff\xe1" + struct.pack(">H", len(frame) + 10) + b"FLIR\0\1\0\0" + frame + picture[2:]
+    )
 
 
 @pytest.mark.parametrize(
@@ -158,3 +166,44 @@ def test_a_sequence_and_a_flir_still_are_cameras(tmp_path, bundle):
 def test_degrees_survive_the_whole_pipeline_at_any_rate(tmp_path, bundle):
     for case, errors in measure(tmp_path, bundle, visits=1, seed=7).items():
         assert max(errors.values()) < 0.1, case
+
+
+def flir_set(root, zoom=1, turn=1):
+    """A FLIR JPEG that shows its counts at twice their size, with a warm animal's mask drawn on that."""
+    rows, columns = np.mgrid[:48, :64]
+    mask = ((rows > 11) & (rows < 20) & (columns > 15) & (columns < 44)).astype(np.uint8)
+    counts = (20000 + 600.0 * mask + 200 * np.sin(rows / 3) * np.cos(columns / 4)).astype(np.uint16)
+    shown = Image.fromarray(cv2.applyColorMap(stretch(counts), cv2.COLORMAP_JET))
+    shown = shown.resize((128 * zoom, 96 * zoom)).crop((0, 0, 128, 96))
+    (exif := Image.Exif())[0x0112] = turn
+    path = save(root / "images/a.jpg", shown, exif=exif)
+    path.write_bytes(jpeg(fff(counts), path.read_bytes()))
+    counts, mask = (np.rot90(each, -(turn == 6)) for each in (counts, mask))
+    save(root / "masks/a.png", mask.repeat(2, 0).repeat(2, 1))
+    return path, counts, mask
+
+
+@pytest.mark.parametrize("turn", [1, 6])
+def test_a_dataset_and_a_camera_see_the_same_counts(tmp_path, turn):
+    path, counts, mask = flir_set(tmp_path, turn=turn)
+    (sample,) = open_dataset(tmp_path).split("all")
+    np.testing.assert_array_equal(sample.load(), (counts, mask))
+    np.testing.assert_array_equal(read_still(path).counts, counts)
+    box = {"name": "rect", "x": 8, "y": 4, "width": 20, "height": 30}
+    (tmp_path / "via.json").write_text(
+        json.dumps({"a": {"filename": "a.jpg", "regions": [{"shape_attributes": box}]}})
+    )
+    assert open_dataset(tmp_path, "detect").split("all")[0].load()[1].boxes.tolist() == [[4, 2, 14, 17]]
+
+
+def test_labels_on_a_zoomed_picture_are_refused(tmp_path):
+    flir_set(tmp_path, zoom=2)
+    assert "a picture that is zoomed" in refusal("data", "check", tmp_path)
+
+
+def test_real_coloured_pictures_show_their_counts(real_data):
+    for file in real_data.glob("radiometric/*/*.jpg"):
+        coloured, counts = np.asarray(Image.open(file)), read_picture(file)
+        height, width = np.divide(coloured.shape[:2], 4).astype(int)
+        assert shows(coloured, counts)
+        assert not shows(coloured[height:-height, width:-width], counts)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from edgekit.bundle.labels import encode_label
 from edgekit.bundle.manifest import MANIFEST, MAX_FRAMES, Frame, Manifest
 from edgekit.datasets import Sample
+from edgekit.datasets.pictures import encode_png
 from edgekit.datasets.subsets import draw
 from edgekit.files import replacing
 
@@ -48,14 +49,18 @@ class BundleWriter:
         used = 0
         for index in draw(range(len(samples)), MAX_FRAMES):
             sample = samples[index]
-            image = sample.image.read_bytes()
+            picture, truth = sample.load()
+            image, kind = sample.image.read_bytes(), PurePath(sample.name).suffix.lower()
+            # A FLIR JPEG is stored as its counts, so that a device needs no FLIR reader to replay it.
+            if picture.dtype == np.uint16:
+                image, kind = encode_png(picture), ".png"
             used += len(image)
             if used > _MAX_SET_BYTES and frames:
                 break
-            suffix, label = encode_label(sample.load()[1])
+            suffix, label = encode_label(truth)
             frame = frames[index] = Frame(
                 name=sample.name,
-                image=f"{folder}/{index}{PurePath(sample.name).suffix.lower()}",
+                image=f"{folder}/{index}{kind}",
                 label=f"{folder}/{index}.label{suffix}",
             )
             self.add(frame.image, image)

@@ -26,7 +26,7 @@ _SHARE, _CELSIUS = click.FloatRange(0.01, 1), click.FloatRange(-100, 500)
 def thermal(file: Path, output: Path | None, as_json: bool, **options: Any) -> None:
     """Convert FILE, a FLIR JPEG, SEQ or FFF or a TIFF, to °C. Each parameter defaults to the file's own."""
     from edgekit.files import write_file
-    from edgekit.thermal.convert import as_csv, read_celsius
+    from edgekit.inspection.temperatures import as_csv, read_celsius
 
     if output and output.suffix.lower() not in (".csv", ".txt"):
         raise EdgekitError(f"{output}: the grid is CSV. Give a name that ends in .csv.")

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from edgekit.arrays import Picture
 from edgekit.errors import EdgekitError
+from edgekit.thermal import flir
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
@@ -49,25 +50,37 @@ def printable(name: Path) -> str:
 
 
 def open_picture(file: Readable, thumbnail: int | None = None) -> Image.Image:
-    """Decode a whole file, turned upright by its EXIF tag.
+    """Decode what a model sees, turned upright by the EXIF tag. Of a FLIR JPEG, that is its counts.
 
-    A JPEG decodes faster if `thumbnail` pixels a side will do. `info["size"]` is always the full size.
+    A JPEG decodes faster if `thumbnail` pixels a side will do. `info` has the `size` that a viewer shows,
+    whether it was `turned`, and for a FLIR JPEG the `calibration` and the `coloured` picture.
     """
     try:
-        image = Image.open(io.BytesIO(file.read_bytes()), formats=_FORMATS)
+        content = file.read_bytes()
+        image: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         full = image.size
-        if thumbnail:
-            image.draft(None, (thumbnail, thumbnail))
-        stored = image.size
+        radiometric = any(data.startswith(b"FLIR\0") for _, data in getattr(image, "applist", ()))
+        drafted = thumbnail and image.draft(None, (thumbnail, thumbnail))
+        turn = image.getexif().get(ExifTags.Base.Orientation, 1)
+        image.load()
+        image.info.pop("exif", None)  # Pillow would write it again, which fails on a faulty tag
         ImageOps.exif_transpose(image, in_place=True)
-        image.info["size"] = full if image.size == stored else full[::-1]
+        if image.mode == "LAB":
+            raise EdgekitError(f"{file}: its colours are CIELAB. Save it as RGB.")
     except Image.DecompressionBombError as error:
         raise EdgekitError(f"{file}: over {MAX_PIXELS // 10**6} megapixels. Scale it down.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, TypeError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged, or not a picture"
         raise EdgekitError(f"{file}: cannot read it ({cause}). Replace or remove it.") from error
+    size = (full[::-1] if turn in range(5, 9) else full) if drafted else image.size
+    if radiometric and (thermogram := flir.read_jpeg(content, str(file))):
+        coloured, image = image, Image.fromarray(thermogram.counts)
+        image.getexif()[ExifTags.Base.Orientation] = turn
+        ImageOps.exif_transpose(image, in_place=True)
+        image.info.update(calibration=thermogram.calibration, coloured=coloured)
+    image.info.update(size=size, turned=turn in range(2, 9))
     return image
 
 

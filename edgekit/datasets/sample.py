@@ -7,10 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from edgekit.arrays import Bytes, Floats, Picture, Size
-from edgekit.datasets.pictures import Readable, read_picture
+from edgekit.datasets.pictures import Readable, open_picture, pixels_of
 from edgekit.errors import EdgekitError
+from edgekit.thermal.alignment import shows
 
 TaskName = Literal["segment", "detect", "pose"]
 
@@ -67,8 +69,26 @@ class Sample:
     group: str = ""
 
     def load(self) -> tuple[Picture, Label]:
-        picture = read_picture(self.image)
-        return picture, self.read_label((picture.shape[1], picture.shape[0]))
+        image = open_picture(self.image)
+        label, shown = self.label_on(image), image.info["size"]
+        # A FLIR JPEG may show its counts enlarged.
+        if image.size != shown and isinstance(label, Instances):
+            label = label.scaled(*np.divide(image.size, shown))
+        elif image.size != shown:
+            label = np.asarray(
+                Image.fromarray(np.asarray(label)).resize(image.size, Image.Resampling.NEAREST)
+            )
+        return pixels_of(image), label
+
+    def label_on(self, image: Image.Image) -> Label:
+        """At the size that a viewer shows. `image` is from `open_picture`."""
+        if "coloured" in image.info and not shows(pixels_of(image.info["coloured"]), pixels_of(image)):
+            raise EdgekitError(
+                f"{self.image}: a model sees its thermal counts, but its labels lie on a picture that is "
+                "zoomed, framed or of visible light. Save it from FLIR's software as the whole thermal "
+                "picture and label that, or remove it."
+            )
+        return self.read_label(image.info["size"])
 
 
 def no_label(_: Size) -> Label:

@@ -46,7 +46,7 @@ def _summarise(sample: Sample) -> Summary | EdgekitError:
     try:
         image = open_picture(sample.image, thumbnail=4 * _THUMBNAIL)
         size = image.info["size"]
-        label = sample.read_label(size)
+        label = sample.label_on(image)
     except EdgekitError as error:
         return error.with_traceback(None)
     grey = to_channels(to_eight_bits(pixels_of(image)), 1)

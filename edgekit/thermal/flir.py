@@ -23,13 +23,13 @@ _TIME_AT = 0x384
 _FAULTS = (ArithmeticError, LookupError, OSError, SyntaxError, ValueError, struct.error)
 
 
-def read_jpeg(path: Path) -> Thermogram | None:
+def read_jpeg(content: bytes, name: str) -> Thermogram | None:
     """None if it is only a picture."""
     with needs_extra("thermal"):
         from flyr.records import extract_flir_app1
 
-    with _explained(path, "its thermal data"), path.open("rb") as file:
-        records, _ = _records(extract_flir_app1(file).read(), 0)
+    with _explained(name, "its thermal data"):
+        records, _ = _records(extract_flir_app1(io.BytesIO(content)).read(), 0)
         return _decode(records)[0] if _PIXELS in records else None
 
 
@@ -49,7 +49,7 @@ def read_frames(path: Path, skip: int = 0) -> Iterator[tuple[Thermogram, float]]
 
 
 @contextmanager
-def _explained(path: Path, part: str) -> Iterator[None]:
+def _explained(path: Path | str, part: str) -> Iterator[None]:
     try:
         yield
     except _FAULTS as error:

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from edgekit.arrays import Bytes, Picture
+from edgekit.datasets.stills import read_still
 from edgekit.edge import clock
 from edgekit.edge.cameras.feed import Feed, Frame
 from edgekit.edge.cameras.scaler import Scaler
@@ -16,7 +17,6 @@ from edgekit.gst import Gst, parse_pipeline, wrap_picture
 from edgekit.tasks.prepare import Fit, prepare, to_channels, to_eight_bits
 from edgekit.tasks.spec import ModelSpec
 from edgekit.thermal import Thermogram
-from edgekit.thermal.stills import read_still
 
 _TIMEOUT_S = 30
 

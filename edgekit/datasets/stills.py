@@ -1,10 +1,11 @@
 """One picture file, with its counts if it has any."""
 
 import re
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 from PIL.TiffImagePlugin import XMP
 
 from edgekit.arrays import Picture
@@ -23,14 +24,19 @@ def read_still(path: Path) -> Thermogram | Picture:
     if path.suffix.lower() == ".fff":
         return next(flir.read_frames(path))[0]
     image = open_picture(path)
-    segments = getattr(image, "applist", ())
-    if any(data.startswith(b"FLIR\0") for _, data in segments) and (thermogram := flir.read_jpeg(path)):
-        return thermogram
     pixels = pixels_of(image)
     if pixels.dtype == np.uint8:
         return pixels
     counts = pixels if pixels.dtype == np.uint16 else pixels.astype(np.float32)
-    return Thermogram(counts, _stated_calibration(image, pixels))
+    return Thermogram(counts, image.info.get("calibration") or _stated_calibration(image, pixels))
+
+
+def picture_of(frame: Picture | Image.Image | str | PathLike[str]) -> Picture:
+    """The pixels that a model sees, of an array, a Pillow image or a file."""
+    if isinstance(frame, Image.Image):
+        return pixels_of(ImageOps.exif_transpose(frame) or frame)
+    still = read_still(Path(frame)) if isinstance(frame, str | PathLike) else np.asarray(frame)
+    return still.counts if isinstance(still, Thermogram) else still
 
 
 def _stated_calibration(image: Image.Image, pixels: Picture) -> Calibration | None:

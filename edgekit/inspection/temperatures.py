@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from edgekit.arrays import Floats
+from edgekit.datasets.stills import read_still
 from edgekit.errors import EdgekitError
 from edgekit.thermal import flir
 from edgekit.thermal.radiometry import Calibration, Linear, Signal, Thermogram
-from edgekit.thermal.stills import read_still
 
 # The scales in use: Lepton and 10 mK GigE; Tau, Vue and Duo; 100 mK GigE.
 _SCALES = (0.01, 0.04, 0.1)
