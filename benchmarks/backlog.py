@@ -9,7 +9,6 @@ from statistics import median
 import psutil
 
 from benchmarks.faults import Subscriber
-from benchmarks.herd import cow, make_site, record
 from edgekit import export_bundle
 from edgekit.demo import MODELS
 from edgekit.demo.broker import free_port, mosquitto
@@ -18,6 +17,7 @@ from edgekit.edge.ledger import Ledger
 from edgekit.simulator import parlour
 from edgekit.simulator.recording import write_dataset
 from tests.helpers import background, stored, wait_for, write_site
+from tests.records import cow, make_site, record
 
 CAMERA = "gst:videotestsrc is-live=true pattern=black ! video/x-raw,width=320,height=240,framerate=10/1"
 

@@ -23,12 +23,12 @@ from pathlib import Path
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.herd import cow, make_site, passage
 from edgekit.demo.broker import HOST, free_port, mosquitto
 from edgekit.edge.identity.join import Read
 from edgekit.edge.outbox import Outbox
 from edgekit.edge.store import STORE_FILE
 from tests.helpers import wait_for
+from tests.records import cow, make_site, passage
 
 # What docs/service/store.md asks of a broker, with its own folder.
 SAVING = """allow_anonymous true
@@ -97,7 +97,7 @@ def write_passages(folder, port, rate):
 @contextmanager
 def device(folder, port, rate=30):
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["benchmarks.herd", "edgekit.edge.outbox"])
+    processes.set_forkserver_preload(["benchmarks.faults"])
     process = processes.Process(target=write_passages, args=(folder, port, rate))
     process.start()
     try:

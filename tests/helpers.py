@@ -4,15 +4,20 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import numpy as np
+import pytest
 import yaml
 from PIL import Image
 
+from edgekit.engines.nvidia import installed_tensorrt
 from edgekit.tasks import task_of
 from edgekit.tasks.scoring import agreement
 
 EDGEKIT = [sys.executable, "-m", "edgekit"]
+TOP = Path(__file__).parents[1]
+needs_tensorrt = pytest.mark.skipif(not installed_tensorrt(), reason="no TensorRT for this machine")
 
 
 def edgekit(*arguments, cwd=None, ok=True):
@@ -40,12 +45,31 @@ def background(*arguments, log):
             process.kill()
 
 
+def live(fps, size=(320, 240)):
+    """The `source` of a live camera that shows black."""
+    caps = "width={},height={},framerate={}/1".format(*size, fps)
+    return f"gst:videotestsrc is-live=true pattern=black ! video/x-raw,{caps}"
+
+
+@contextmanager
+def rtsp_server(clip, port, codec="h264", *login):
+    """The process that serves `clip` at rtsp://127.0.0.1:PORT/stream."""
+    command = [sys.executable, TOP / "tests/rtsp_server.py", clip, str(port), codec, *login]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline() == b"ready\n"
+            yield server
+        finally:
+            server.kill()
+
+
 def write_site(folder, bundle, sources, port=None, camera=None, **keys):
     cameras = {
         name: {"source": str(source), "model": str(bundle), "station": {"kind": "udder"}, **(camera or {})}
         for name, source in sources.items()
     }
     site = {"site": "farm", "device": "barn-1", "backend": "cpu", "cameras": cameras, **keys}
+    site.setdefault("web", {"port": 0})  # the page's usual port may be another service's
     if port:
         site["mqtt"] = {"host": "127.0.0.1", "port": port, **keys.get("mqtt", {})}
     (folder / "site.yaml").write_text(yaml.safe_dump(site))

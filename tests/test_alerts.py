@@ -6,11 +6,12 @@ import pytest
 from referencing import Registry, Resource
 from referencing.jsonschema import DRAFT202012
 
-from benchmarks.herd import DAY_S, START, alerts, cow, day_of, hot_day, milkings, passage
+from benchmarks.herd import DAY_S, START, alerts, day_of, hot_day, milkings
 from edgekit.edge import clock
 from edgekit.edge.identity.join import Read
 from edgekit.edge.schemas import json_schemas
 from tests.helpers import edgekit
+from tests.records import cow, passage
 
 
 def fever(first, last, rise=3):

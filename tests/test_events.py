@@ -6,10 +6,10 @@ from importlib.resources import files
 
 import pytest
 
-from benchmarks.herd import cow, record, run
 from edgekit.edge import clock
 from edgekit.edge.schemas import json_schemas
 from tests.helpers import edgekit, refusal, write_site
+from tests.records import cow, record, run
 
 NOON = clock.from_iso("2027-01-01T12:00:00Z")
 

@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from benchmarks.herd import cow, drawn_lane, make_site, passage, run, score_identity, timed_lane
+from benchmarks.herd import drawn_lane, score_identity, timed_lane
 from edgekit import EdgekitError
 from edgekit.edge import clock
 from edgekit.edge.identity.herd import Herd
@@ -15,6 +15,7 @@ from edgekit.edge.ledger import Ledger
 from edgekit.edge.messages import Animal
 from edgekit.edge.outbox import Outbox
 from tests.helpers import edgekit, refusal, stored, wait_for, write_site
+from tests.records import cow, make_site, passage, run
 
 RAW = 1 << 63 | 982 << 38 | 1088420
 TODAY = date(2027, 1, 2)

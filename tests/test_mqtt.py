@@ -17,7 +17,6 @@ import psutil
 import pytest
 
 from benchmarks.faults import Subscriber
-from benchmarks.herd import cow, make_site, passage, record, run
 from edgekit import EdgekitError
 from edgekit.demo.broker import HOST, free_port, mosquitto, subscription
 from edgekit.edge import clock
@@ -25,6 +24,7 @@ from edgekit.edge.mqtt import probe
 from edgekit.edge.outbox import Outbox
 from edgekit.edge.stations.base import Weather
 from tests.helpers import EDGEKIT, receive_until, stored, wait_for, write_site
+from tests.records import cow, make_site, passage, record, run
 
 PREFIX = "edgekit/farm/barn-1"
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.herd import alerts, cow, make_site, milkings, passage, record
+from benchmarks.herd import alerts, milkings
 from edgekit import EdgekitError
 from edgekit.edge import clock
 from edgekit.edge.identity.join import Read
@@ -16,6 +16,7 @@ from edgekit.edge.ledger import Ledger
 from edgekit.edge.messages import Accuracy
 from edgekit.edge.store import Store, formats
 from tests.helpers import stored
+from tests.records import cow, make_site, passage, record
 
 
 def ledger_of(folder, **keys):
