@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from edgekit.choices import Precision as Precision
 from edgekit.tasks import ModelSpec, task_of
 from edgekit.tasks.appearance import FEATURES
 
@@ -13,7 +14,6 @@ CHECK_INPUTS = "check/inputs.npy"
 MAX_FRAMES = 256
 MAX_MANIFEST_BYTES = 4 * 2**20
 
-Precision = Literal["int8", "float"]
 # The type of a graph's float tensors. TensorRT 11 runs a graph exactly as it is typed.
 Typing = Literal["fp32", "fp16"]
 # What decides the gate: the validation labels or, where they cannot tell, agreement with the float model.

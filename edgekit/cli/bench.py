@@ -8,6 +8,10 @@ import click
 from edgekit.cli.options import PATH, backend_option, json_option, table
 from edgekit.errors import needs_extra
 
+# The metrics that papers tabulate. --json has them all.
+_OF_MASKS = ("miou", "mdice", "aacc", "macc", "mfscore", "mprecision", "mrecall")
+_SHOWN = (*_OF_MASKS, "map", "map50", "oks_map", "pck")
+
 
 @click.command()
 @click.argument("bundles", type=PATH, nargs=-1, required=True)
@@ -44,20 +48,7 @@ def bench(
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
-    shown = (
-        "miou",
-        "mdice",
-        "aacc",
-        "macc",
-        "mfscore",
-        "mprecision",
-        "mrecall",
-        "map",
-        "map50",
-        "oks_map",
-        "pck",
-    )
-    keys = [key for key in shown if any(key in row["metrics"] for row in rows)]
+    keys = [key for key in _SHOWN if any(key in row["metrics"] for row in rows)]
     lines = [["bundle", "input", "engine", "frames", *keys, "fps"]]
     for row in rows:
         scores = [f"{100 * row['metrics'][key]:.2f}" if key in row["metrics"] else "-" for key in keys]

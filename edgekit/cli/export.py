@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from edgekit.choices import MAX_DROP
 from edgekit.cli.options import PAIR, PATH, json_option
 from edgekit.errors import EdgekitError, needs_extra
 
@@ -21,7 +22,7 @@ from edgekit.errors import EdgekitError, needs_extra
 @click.option(
     "--max-drop",
     type=click.FloatRange(0),
-    default=0.5,
+    default=MAX_DROP,
     show_default=True,
     help="Points of the validation score that INT8 may lose.",
 )

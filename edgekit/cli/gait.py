@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edgekit.cli.options import PATH, json_option
+from edgekit.cli.options import PATH, json_option, table
 
 _POSITIVE = click.FloatRange(1e-3, 1e6)
 _SHOWN = ("speed_lengths_s", "stride_ratio", "back_arch_ratio", "head_bob_ratio", "sway_ratio")
@@ -46,16 +46,16 @@ def gait(
     result: Any
     if tables and scores:
         result = reports.fit_tables(tables, scores, lame_from, fps, output)
-        lines = [f"{name}: {', '.join(v) if isinstance(v, list) else v}" for name, v in result.items()]
+        text = "\n".join(f"{key}: {', '.join(v) if isinstance(v, list) else v}" for key, v in result.items())
     elif scores:
         result = [asdict(verdict) for verdict in read_scores(scores).values()]
-        lines = _columns(result)
+        text = _table(result)
     elif tables:
         result = reports.describe_tables(tables, risk, fps, px_per_m)
-        lines = _columns([_summary(walk) for walk in result])
+        text = _table([_summary(walk) for walk in result])
     else:
         raise click.UsageError("Give keypoint tables, or --scores.")
-    click.echo(json.dumps(result) if as_json else "\n".join(lines))
+    click.echo(json.dumps(result) if as_json else text)
 
 
 def _summary(walk: dict[str, Any]) -> dict[str, Any]:
@@ -65,12 +65,8 @@ def _summary(walk: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _columns(rows: list[dict[str, Any]]) -> list[str]:
+def _table(rows: list[dict[str, Any]]) -> str:
     """Columns that are empty throughout are left out."""
-    columns = [
-        [name, *("-" if row[name] is None else str(row[name]) for row in rows)]
-        for name in rows[0]
-        if any(row[name] is not None for row in rows)
-    ]
-    widths = [max(map(len, column)) for column in columns]
-    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in zip(*columns, strict=True)]
+    names = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    cells = [["-" if row[name] is None else str(row[name]) for name in names] for row in rows]
+    return table([names, *cells])

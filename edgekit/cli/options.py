@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
+
+from edgekit.choices import Backend, Precision, TaskName
 
 PATH = click.Path(path_type=Path)
 
@@ -24,17 +26,17 @@ class _Pair(click.ParamType):  # type: ignore[type-arg]
 PAIR = _Pair()
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-task_option = click.option(
-    "--task", type=click.Choice(["segment", "detect", "pose"]), help="[default: from the labels]"
-)
+task_option = click.option("--task", type=click.Choice(get_args(TaskName)), help="[default: from the labels]")
 backend_option = click.option(
-    "--backend", type=click.Choice(["auto", "tensorrt", "cpu"]), default="auto", show_default=True
+    "--backend", type=click.Choice(get_args(Backend)), default="auto", show_default=True
 )
 
 
 def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
     precision = click.option(
-        "--precision", type=click.Choice(["int8", "float"]), help="[default: int8 if the bundle has it]"
+        "--precision",
+        type=click.Choice(get_args(Precision)),
+        help="[default: on a GPU the fastest that passes, else int8]",
     )
     return precision(backend_option(command))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from edgekit.choices import MIN_SCORE
 from edgekit.cli.options import PATH, engine_options
 from edgekit.errors import EdgekitError
 
@@ -20,7 +21,7 @@ _STILLS_FPS = 2
 @click.option("-o", "--output", type=PATH, help="A .jsonl file.  [default: standard output]")
 @click.option("--video", type=PATH, help="Also write the frames with their results to this new .mp4 file.")
 @click.option(
-    "--min-score", type=click.FloatRange(0.01, 1), default=0.3, show_default=True, help="For boxes."
+    "--min-score", type=click.FloatRange(0.01, 1), default=MIN_SCORE, show_default=True, help="For boxes."
 )
 @engine_options
 def predict(

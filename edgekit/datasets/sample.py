@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from edgekit.arrays import Bytes, Floats, Picture, Size
+from edgekit.choices import TaskName as TaskName
 from edgekit.datasets.pictures import Readable, open_picture, pixels_of
 from edgekit.errors import EdgekitError
 from edgekit.thermal.alignment import shows
-
-TaskName = Literal["segment", "detect", "pose"]
 
 # The class index of pixels that count neither in the loss nor in a score.
 IGNORE = 255

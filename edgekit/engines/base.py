@@ -2,17 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 import numpy as np
 
 from edgekit.arrays import Bytes, Floats
 from edgekit.bundle import Bundle, Precision
+from edgekit.choices import Backend as Backend
 from edgekit.errors import EdgekitError
 from edgekit.tasks import task_of
 from edgekit.tasks.scoring import agreement
-
-Backend = Literal["auto", "tensorrt", "cpu"]
 
 
 class Engine(ABC):

@@ -24,6 +24,7 @@ from edgekit.calibration.qdq import quantise
 from edgekit.calibration.reference import Reference
 from edgekit.calibration.search import find_int8
 from edgekit.calibration.survey import survey
+from edgekit.choices import MAX_DROP
 from edgekit.datasets import Label, Sample
 from edgekit.datasets.subsets import draw, spread
 from edgekit.errors import EdgekitError
@@ -56,7 +57,7 @@ def export_bundle(
     *,
     data: AnyPath | Sequence[AnyPath] | None = None,
     int8: bool = True,
-    max_drop: float = 0.5,
+    max_drop: float = MAX_DROP,
     classes: str | Sequence[str] | None = None,
     describe: AnyPath | None = None,
     size: Size | None = None,

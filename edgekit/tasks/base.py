@@ -8,14 +8,13 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from edgekit.arrays import Floats
+from edgekit.choices import MIN_SCORE as MIN_SCORE
 from edgekit.datasets import Label
 from edgekit.tasks.prepare import Fit
 from edgekit.tasks.spec import ModelSpec
 
 # One frame's result beside its label, in a form that only its task reads.
 Comparison: TypeAlias = Any
-
-MIN_SCORE = 0.3
 
 
 class Task(ABC):
