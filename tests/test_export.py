@@ -11,7 +11,7 @@ import edgekit as api
 from edgekit.bundle import Bundle
 from edgekit.datasets import open_dataset
 from edgekit.demo import MODELS
-from edgekit.export.sources import READY
+from edgekit.ready import READY
 from tests.helpers import edgekit, refusal, save
 
 
@@ -84,7 +84,7 @@ def test_mistakes_get_one_message_and_leave_no_file(dataset, tmp_path):
     assert set(tmp_path.iterdir()) == before
 
 
-@pytest.mark.parametrize("path", [MODELS["udder"], *READY.glob("*.onnx")], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [MODELS["udder"], *READY.values()], ids=lambda path: path.name)
 def test_committed_models_are_small_and_hold_no_paths(path):
     assert path.stat().st_size <= 5_000_000
     assert b"site-packages" not in path.read_bytes()

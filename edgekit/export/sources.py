@@ -12,12 +12,12 @@ from edgekit.datasets.pictures import read_picture
 from edgekit.datasets.subsets import spread
 from edgekit.errors import EdgekitError, needs_extra
 from edgekit.export.data import first_frames
+from edgekit.ready import READY
 from edgekit.tasks.prepare import size_for
 from edgekit.training.run import GRAPH, RUN_FILE, Run
 
 log = logging.getLogger(__name__)
 
-READY = Path(__file__).parents[1] / "ready"
 HUB = "hf:"
 # The smallest that DETR was trained on.
 _HUB_SHORT_SIDE = 480
@@ -36,13 +36,12 @@ class Source:
 def find_source(model: Path) -> Source:
     if (model / RUN_FILE).exists():
         return _from_run(model)
-    ready = {path.stem: path for path in sorted(READY.glob("*.onnx"))}
     # A ready model's name wins over a folder, since a dataset is often called the same.
-    path = ready.get(str(model), model)
+    path = READY.get(str(model), model)
     if not path.is_file():
         cause = f"this folder has no {RUN_FILE}" if model.is_dir() else "no such file or folder"
         raise EdgekitError(
-            f"{model}: {cause}. Give a run, an ONNX file, {HUB}NAME or a ready model ({', '.join(ready)})."
+            f"{model}: {cause}. Give a run, an ONNX file, {HUB}NAME or a ready model ({', '.join(READY)})."
         )
     return Source(path.resolve().parent.name if path.name == GRAPH else path.stem, path, path.read_bytes)
 

@@ -9,18 +9,18 @@ import onnx
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
-from torch import Tensor, nn
 
 from edgekit.arrays import Bytes
 from edgekit.datasets import Dataset, Sample, open_dataset
 from edgekit.datasets.fitting import fitted
 from edgekit.datasets.site_frames import not_held_out
 from edgekit.errors import EdgekitError
+from edgekit.ready import READY
 from edgekit.tasks.spec import METADATA_KEY, ModelSpec
 from edgekit.training.nets.base import Net
 from edgekit.training.run import BEST_WEIGHTS, DEFAULT_BACKBONE, RUN_FILE, Run
+from edgekit.training.unfolding import unfold
 
-_READY = Path(__file__).parents[1] / "ready"
 # A site's frames are repeated until they are this share of a split, but no more often than this.
 _SITE_SHARE, _MOST_REPEATS = 1 / 3, 20
 
@@ -31,14 +31,13 @@ def inherited(start: Path) -> dict[str, Any]:
         recipe = Run.read(start).recipe
         kept = ("data", "spec", "model", "backbone", "credit")
         return {"start": start.resolve(), **{key: getattr(recipe, key) for key in kept}}
-    ready = {path.stem: path for path in sorted(_READY.glob("*.onnx"))}
-    if str(start) not in ready:
+    if str(start) not in READY:
         raise EdgekitError(
-            f"--from: {start} is not a run. Give a run, or a ready model ({', '.join(ready)})."
+            f"--from: {start} is not a run. Give a run, or a ready model ({', '.join(READY)})."
         )
-    notes = {note.key: note.value for note in onnx.load(ready[str(start)]).metadata_props}
+    notes = {note.key: note.value for note in onnx.load(READY[str(start)]).metadata_props}
     return {
-        "start": ready[str(start)],
+        "start": READY[str(start)],
         "spec": ModelSpec.model_validate_json(notes[METADATA_KEY]),
         "model": "lite",
         "backbone": DEFAULT_BACKBONE,
@@ -66,7 +65,7 @@ def with_sites(dataset: Dataset, sites: Sequence[Path]) -> Dataset:
 def load_start(net: Net, start: Path, pixels: Bytes) -> None:
     """`pixels` is (N, H, W, C): some training frames."""
     if start.suffix == ".onnx" and start.is_file():
-        _unfold(net, onnx.load(start), torch.from_numpy(pixels))
+        unfold(net, onnx.load(start), torch.from_numpy(pixels))
         return
     try:
         net.load_state_dict(safetensors.torch.load_file(start / BEST_WEIGHTS))
@@ -74,40 +73,3 @@ def load_start(net: Net, start: Path, pixels: Bytes) -> None:
         raise EdgekitError(
             f"{start / BEST_WEIGHTS}: it is missing or damaged. Give a finished run."
         ) from error
-
-
-@torch.no_grad()
-def _unfold(net: Net, graph: onnx.ModelProto, frames: Tensor) -> None:
-    """A graph has each normalisation folded into its convolution. Part them again, with the same output.
-
-    Each normalisation gets the statistics of `frames`, and the scale and shift that undo them.
-    """
-    stored = {item.name: torch.tensor(onnx.numpy_helper.to_array(item)) for item in graph.graph.initializer}
-    convolutions = {node.input[1]: node.input[1:] for node in graph.graph.node if node.op_type == "Conv"}
-    names = {layer: name for name, layer in net.named_modules()}
-    # The scale and bias that the latest convolution leaves to its normalisation.
-    owed: list[Tensor] = []
-
-    def fill(layer: Any, inputs: tuple[Tensor]) -> None:
-        if isinstance(layer, nn.Conv2d):
-            weight, bias = (stored[name] for name in convolutions[f"{names[layer]}.weight"])
-            if layer.bias is None:
-                # Folded filters differ widely in size, and would learn at as many rates.
-                owed[:] = weight.flatten(1).norm(dim=1).clamp_min(1e-8), bias
-                weight = weight / owed[0][:, None, None, None]
-            else:
-                layer.bias.copy_(bias)
-            layer.weight.copy_(weight)
-            return
-        (scale, bias), (variance, mean) = owed, torch.var_mean(inputs[0], (0, 2, 3))
-        layer.running_mean.copy_(mean)
-        layer.running_var.copy_(variance)
-        layer.weight.copy_(scale * (variance + layer.eps).sqrt())
-        layer.bias.copy_(scale * mean + bias)
-
-    layers = [layer for layer in names if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
-    hooks = [layer.register_forward_pre_hook(fill) for layer in layers]
-    net.eval()(frames)
-    net.train()
-    for hook in hooks:
-        hook.remove()

@@ -80,6 +80,11 @@ class Run(BaseModel):
         except OSError as error:
             raise EdgekitError(f"{path}: {error.strerror}. Give a folder made by edgekit train.") from error
         except ValidationError as error:
+            found = next((fault["input"] for fault in error.errors() if fault["loc"] == ("format",)), None)
+            if isinstance(found, int) and found > 1:
+                raise EdgekitError(
+                    f"{path}: it has format {found}, from a newer edgekit. Upgrade edgekit."
+                ) from error
             raise EdgekitError(
                 f"{path}: it is damaged ({explain(error)}). Train into a new folder."
             ) from error
