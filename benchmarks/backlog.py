@@ -9,17 +9,12 @@ from statistics import median
 import psutil
 
 from benchmarks.faults import Subscriber
-from edgekit import export_bundle
-from edgekit.demo import MODELS
 from edgekit.demo.broker import free_port, mosquitto
+from edgekit.demo.farm import SCENES
 from edgekit.edge.clock import from_iso
 from edgekit.edge.ledger import Ledger
-from edgekit.simulator import parlour
-from edgekit.simulator.recording import write_dataset
-from tests.helpers import background, stored, wait_for, write_site
+from tests.helpers import background, live, stored, wait_for, write_site
 from tests.records import cow, make_site, record
-
-CAMERA = "gst:videotestsrc is-live=true pattern=black ! video/x-raw,width=320,height=240,framerate=10/1"
 
 
 def drain(folder, bundle, count=100_000, idle_s=30, **mqtt):
@@ -32,7 +27,7 @@ def drain(folder, bundle, count=100_000, idle_s=30, **mqtt):
             )
     port, log = free_port(), folder / "log"
     site = write_site(
-        folder, bundle, dict.fromkeys("ab", CAMERA), port, mqtt=mqtt, monitor={"metrics_every_s": 1}
+        folder, bundle, dict.fromkeys("ab", live(10)), port, mqtt=mqtt, monitor={"metrics_every_s": 1}
     )
     with background("run", site, log=log) as service:
         process = psutil.Process(service.pid)
@@ -70,5 +65,4 @@ def drain(folder, bundle, count=100_000, idle_s=30, **mqtt):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        write_dataset(scratch / "data", parlour.stills(60, seed=11))
-        print(drain(scratch, export_bundle(MODELS["udder"], scratch / "udder.ekb", data=scratch / "data")))
+        print(drain(scratch, SCENES["parlour"].export(scratch / "udder.ekb")))

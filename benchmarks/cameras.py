@@ -18,22 +18,17 @@ import cv2
 import numpy as np
 import psutil
 
-from edgekit import export_bundle
-from edgekit.clips import write_clip
-from edgekit.demo import MODELS
+from edgekit.clips import h264, write_clip
 from edgekit.demo.broker import free_port, mosquitto
+from edgekit.demo.farm import SCENES
 from edgekit.simulator import parlour
-from edgekit.simulator.recording import write_dataset
 from tests.helpers import background, stored, wait_for, write_site
 
 FPS = 5
 SIZES = (320, 240), (256, 144)
 # `hang` freezes the camera and then replaces it, as a watchdog in the camera would.
 FAULTS = "kill", "freeze", "resize", "hang"
-_SMALL_H264 = (
-    "videoconvert ! video/x-raw,format=I420 "
-    "! x264enc speed-preset=ultrafast key-int-max=10 bitrate=60 ! h264parse ! mp4mux"
-)
+_SMALL_H264 = h264("speed-preset=ultrafast key-int-max=10 bitrate=60")
 
 
 def write_clips(folder: Path, seconds: float, sizes=SIZES) -> list[Path]:
@@ -183,8 +178,7 @@ def run_soak(folder: Path, bundle: Path, seconds: float, warm_up_s: float) -> di
 def main(kind: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_dataset(folder / "data", parlour.stills(60, seed=11))
-        bundle = export_bundle(MODELS["udder"], folder / "udder.ekb", data=folder / "data")
+        bundle = SCENES["parlour"].export(folder / "udder.ekb")
         if kind == "faults":
             result = run_faults(folder, bundle, rounds=40, count=5, longest_away_s=8)
         else:

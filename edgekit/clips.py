@@ -9,9 +9,14 @@ from edgekit.errors import EdgekitError
 from edgekit.files import replacing
 from edgekit.gst import Gst, parse_pipeline, wrap_picture
 
-H264 = (
-    "videoconvert ! video/x-raw,format=I420 ! x264enc speed-preset=veryfast bitrate=2000 ! h264parse ! mp4mux"
-)
+
+def h264(settings: str = "") -> str:
+    """An encoder for `write_clip`. `settings` are x264enc's, and override the defaults."""
+    encoder = f"x264enc speed-preset=veryfast bitrate=2000 {settings}"
+    return f"videoconvert ! video/x-raw,format=I420 ! {encoder} ! h264parse ! mp4mux"
+
+
+H264 = h264()
 # Lossless, so it suits 16-bit thermal counts.
 FFV1 = "avenc_ffv1 ! matroskamux"
 _QUEUED_BYTES = 32 * 2**20

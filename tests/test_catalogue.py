@@ -14,7 +14,7 @@ from edgekit.training.nets import build_net
 from edgekit.training.optimisers import make_optimisers
 from edgekit.training.stream import Examples
 from edgekit.training.to_onnx import best_net
-from tests.test_engines import needs_tensorrt
+from tests.helpers import needs_tensorrt
 
 # The catalogue lists each family's smallest size first. `lite` has test_every_task.py.
 SMALLEST = {(entry.family, entry.task): name for name, entry in reversed(CATALOGUE.items()) if entry.task}

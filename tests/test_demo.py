@@ -2,6 +2,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +39,7 @@ def test_the_demo_shows_all_four_stations_and_talks_only_to_its_broker(tmp_path)
 
     calls = (tmp_path / "calls").read_text()
     assert set(re.findall(r'inet_(?:addr|pton)\([^"]*"([^"]+)', calls)) == {"127.0.0.1"}
-    # The broker and paho's own wake-up sockets; a local resolver or proxy would have a fixed port.
-    assert min(map(int, re.findall(r"port=htons\((\d+)\)", calls))) > 30000
+    # The broker's port is any free one; a local resolver or proxy would have a fixed port.
+    lowest = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    assert min(map(int, re.findall(r"port=htons\((\d+)\)", calls))) >= lowest
     assert not (tmp_path / "intel").exists()

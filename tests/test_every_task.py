@@ -6,8 +6,7 @@ import pytest
 
 import edgekit as api
 from edgekit.engines.plans import Plan
-from tests.helpers import edgekit, refusal, write_site
-from tests.test_engines import needs_tensorrt
+from tests.helpers import edgekit, needs_tensorrt, refusal, write_site
 
 
 @pytest.mark.slow

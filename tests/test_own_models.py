@@ -20,8 +20,7 @@ from edgekit.datasets.pictures import read_picture
 from edgekit.engines.plans import Plan
 from edgekit.tasks.detect import overlaps
 from edgekit.training.nets import yolo  # noqa: F401 (keeps Ultralytics off the network)
-from tests.helpers import edgekit, refusal, save, stored, write_site
-from tests.test_engines import needs_tensorrt
+from tests.helpers import edgekit, needs_tensorrt, refusal, save, stored, write_site
 
 # A red patch on blue.
 SCENE = np.full((64, 96, 3), (0, 0, 200), np.uint8)

@@ -17,7 +17,7 @@ from edgekit.calibration.survey import survey
 from edgekit.calibration.topology import Topology
 from edgekit.engines.cpu import CpuEngine
 from edgekit.engines.plans import Plan
-from tests.test_engines import needs_tensorrt
+from tests.helpers import needs_tensorrt
 
 FRAMES = np.random.default_rng(0).integers(256, size=(2, 32, 32, 4), dtype=np.uint8)
 GRAPH = """

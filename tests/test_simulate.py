@@ -1,10 +1,10 @@
 import json
 import subprocess
-from datetime import datetime
 
 import pytest
 
 from edgekit.demo.broker import subscription
+from edgekit.edge.clock import from_iso
 from tests.helpers import EDGEKIT, background, edgekit, receive_until, refusal
 
 
@@ -28,10 +28,6 @@ def test_a_folder_of_other_files_and_a_port_in_use_are_refused(tmp_path, broker)
     assert (tmp_path / "site.yaml").read_text() == "site: mine"
     assert f"port {broker}" in refusal("simulate", tmp_path / "new", "--rtsp-port", 0, "--mqtt-port", broker)
     assert f"port {broker}" in refusal("simulate", tmp_path / "new", "--rtsp-port", broker, "--mqtt-port", 0)
-
-
-def seconds(text):
-    return datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()
 
 
 @pytest.mark.slow
@@ -63,7 +59,7 @@ def test_a_service_that_joins_late_gets_live_records_that_match_the_truth(tmp_pa
     for name, record in records.items():
         camera = truth["cameras"][name]
         (animal,) = (each for each in camera["animals"] if each["tag"] == record["animal"]["id"])
-        into_loop = (seconds(record["time"]) - seconds(truth["started"])) % camera["duration_s"]
+        into_loop = (from_iso(record["time"]) - from_iso(truth["started"])) % camera["duration_s"]
         assert animal["start_s"] - 1 < into_loop < animal["end_s"]
         if name == "parlour":
             assert record["measures"]["temp_max_c"] == pytest.approx(animal["temp_max_c"], abs=0.15)

@@ -23,9 +23,9 @@ from edgekit.engines import nvidia
 from edgekit.engines.cpu import CpuEngine
 from edgekit.tasks.prepare import prepare
 from tests import test_engines
-from tests.helpers import background, edgekit, refusal, stored, wait_for, write_site
+from tests.helpers import background, edgekit, live, needs_tensorrt, refusal, stored, wait_for, write_site
 
-LIVE = "gst:videotestsrc is-live=true pattern=black ! video/x-raw,width=320,height=240,framerate=10/1"
+LIVE = live(10)
 
 
 def altered(bundle, folder, name, members=None, **fields):
@@ -218,7 +218,7 @@ for cut in count(1):
 """
 
 
-@test_engines.needs_tensorrt
+@needs_tensorrt
 class TestWithAFakeGpu:
     gpu = test_engines.TestWithAFakeGpu.gpu
 

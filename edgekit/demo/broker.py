@@ -34,14 +34,14 @@ def mosquitto(
     program = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
     if program is None:
         raise EdgekitError("mosquitto is not installed. In edgekit's folder, run: make system")
-    if _listening(port):
+    if listening(port):
         raise EdgekitError(f"Cannot start a broker on port {port}, which is in use. Choose another.")
     config = folder / "mosquitto.conf"
     config.write_text(f"listener {port} {HOST}\nlog_dest none\n{settings}\n")
     with subprocess.Popen([program, "-c", config]) as broker:
         try:
             deadline = time.monotonic() + _START_S
-            while not _listening(port):
+            while not listening(port):
                 if broker.poll() is not None or time.monotonic() > deadline:
                     raise EdgekitError(f"mosquitto did not start on port {port}. Try again.")
                 time.sleep(0.02)
@@ -78,6 +78,6 @@ def connected(client: Client, port: int) -> Iterator[Client]:
         client.loop_stop()
 
 
-def _listening(port: int) -> bool:
+def listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from edgekit.clips import FFV1, write_clip
+from edgekit.clips import FFV1, h264, write_clip
 from edgekit.datasets import Schema
 from edgekit.demo import MODELS
 from edgekit.errors import EdgekitError
@@ -25,10 +25,7 @@ log = logging.getLogger(__name__)
 SITE, DEVICE = "simulated", "farm"
 _HEADER = "# A SIMULATED farm. `edgekit simulate` writes this folder again on each run.\n"
 # As a camera sends it: no frame waits for a later one, and a viewer can join soon.
-_H264 = (
-    "videoconvert ! video/x-raw,format=I420 ! x264enc speed-preset=veryfast tune=zerolatency "
-    "bitrate=2000 key-int-max=25 ! h264parse ! mp4mux"
-)
+_H264 = h264("tune=zerolatency key-int-max=25")
 # The models learnt from seed 0's stills.
 _CALIBRATION_STILLS, _CALIBRATION_SEED = 40, 1
 
