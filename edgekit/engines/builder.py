@@ -76,7 +76,7 @@ def _monitor(trt: Any) -> Any:
     return Monitor()
 
 
-if __name__ == "__main__":
+def main() -> None:
     precision, batch, plan_file, timing_file = sys.argv[1:]
     try:
         build(sys.stdin.buffer.read(), precision == "int8", int(batch), Path(plan_file), Path(timing_file))

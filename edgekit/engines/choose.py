@@ -1,6 +1,5 @@
 """Choosing a back end and precision, and opening a checked engine."""
 
-import hashlib
 import importlib.util
 import logging
 import os
@@ -12,6 +11,7 @@ from edgekit.engines.base import Backend, Engine, check
 from edgekit.engines.cuda import Gpu
 from edgekit.engines.gpu import TensorRtEngine
 from edgekit.engines.nvidia import import_tensorrt, installed_tensorrt, jetson_release, typing_for
+from edgekit.engines.plans import Plan, gpu_platform, short_digest
 from edgekit.engines.selection import select_engine
 from edgekit.errors import EdgekitError
 
@@ -50,8 +50,6 @@ def open_engine(
             check(engine := CpuEngine(bundle, precision, depth=depth), bundle)
             return engine
     else:
-        from edgekit.engines.plans import gpu_platform  # imports the builder, which also runs as a script
-
         folder = cache = cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgekit"
         max_batch = min(max(cameras, 1), _MAX_BATCH) if bundle.manifest.spec.batched else 1
 
@@ -65,7 +63,7 @@ def open_engine(
         engine.reason = "the bundle's default"
         return engine
     platform = cpu_platform() if gpu is None else gpu_platform(gpu.name)
-    name = hashlib.sha256(platform.encode()).hexdigest()[:16]
+    name = short_digest(platform.encode())
     engine = select_engine(bundle, open_checked, cache / f"{bundle.digest}-{name}.choice")
     log.info("%s: %s is the fastest that passes here: %s", bundle.path.name, engine.precision, engine.reason)
     return engine
@@ -85,12 +83,10 @@ def _find_gpu(backend: Backend) -> Gpu | None:
 
 
 def _open_tensorrt(bundle: Bundle, precision: Precision, gpu: Gpu, max_batch: int, cache: Path) -> Engine:
-    from edgekit.engines.plans import Plan
-
     plan = Plan(bundle.graph(precision, typing_for(import_tensorrt())), precision, max_batch, gpu.name, cache)
 
     def load() -> Engine:
-        engine = TensorRtEngine(gpu, plan.path.read_bytes(), precision, max_batch)
+        engine = TensorRtEngine(gpu, plan.read(), precision, max_batch)
         check(engine, bundle)
         return engine
 

@@ -1,16 +1,23 @@
-"""All use of CUDA: the context, one stream, buffers and graphs."""
+"""All use of CUDA: the context, streams, buffers and graphs."""
 
 import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
 from edgekit.errors import EdgekitError, needs_extra
 
-# Other threads, such as NVIDIA's decoder, may use CUDA while this one captures.
-_CAPTURE_THREAD_LOCAL = 1
+# Other threads, such as NVIDIA's decoder, may use CUDA and its default stream while one stream captures.
+_CAPTURE_THREAD_LOCAL = _STREAM_NON_BLOCKING = 1
+
+
+@cache
+def _primary_context(cuda: Any) -> Any:
+    """One for the life of the process: dropping pycuda's object detaches the context that others share."""
+    return cuda.Device(0).retain_primary_context()
 
 
 class Gpu:
@@ -29,14 +36,11 @@ class Gpu:
             device = self._cuda.Device(0)
             major, minor = device.compute_capability()
             self.name = f"{device.name()}, sm_{major}{minor}, CUDA {self._cuda.get_driver_version()}"
-            self._context = device.retain_primary_context()
-        with self.current():
-            self._stream = self._cuda.Stream()
-        self.stream: int = self._stream.handle
+            self._context = _primary_context(self._cuda)
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """Every method below needs this. pycuda aborts the process if a context is left pushed."""
+        """The methods below, and a stream's, need this. pycuda aborts if a context is left pushed."""
         with self._explained():
             self._context.push()
             try:
@@ -44,10 +48,37 @@ class Gpu:
             finally:
                 self._context.pop()
 
-    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Any]:
-        """A pinned host array, and device memory of the same size."""
-        host = self._cuda.pagelocked_empty(shape, dtype)
-        return host, self._cuda.mem_alloc(host.nbytes)
+    def pinned(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        host: NDArray[Any] = self._cuda.pagelocked_empty(shape, dtype)
+        return host
+
+    def allocate(self, size: int) -> Any:
+        """Device memory, which lasts as long as the object. CUDA refuses a size of 0."""
+        return self._cuda.mem_alloc(max(size, 1))
+
+    def stream(self) -> "Stream":
+        return Stream(self._cuda, self._driver)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except self._cuda.Error as error:
+            raise EdgekitError(
+                f"CUDA failed ({error}). Check that the GPU has free memory, "
+                "and that this user is in the video and render groups."
+            ) from error
+
+
+class Stream:
+    """Work that runs in order. pycuda has no graphs, so those are the driver's own calls."""
+
+    def __init__(self, cuda: Any, driver: ctypes.CDLL) -> None:
+        self._cuda, self._driver = cuda, driver
+        self._stream = cuda.Stream(_STREAM_NON_BLOCKING)
+        # Waiting on the stream itself would spin on a core.
+        self._done = cuda.Event(cuda.event_flags.BLOCKING_SYNC | cuda.event_flags.DISABLE_TIMING)
+        self.handle: int = self._stream.handle
 
     def upload(self, host: NDArray[Any], device: Any) -> None:
         self._cuda.memcpy_htod_async(device, host, self._stream)
@@ -56,11 +87,12 @@ class Gpu:
         self._cuda.memcpy_dtoh_async(host, device, self._stream)
 
     def wait(self) -> None:
-        self._stream.synchronize()
+        self._done.record(self._stream)
+        self._done.synchronize()
 
     def capture(self, enqueue: Callable[[], bool]) -> ctypes.c_void_p | None:
         """Record what `enqueue` puts on the stream as a CUDA graph; None if it cannot be captured."""
-        stream, graph, ready = ctypes.c_void_p(self.stream), ctypes.c_void_p(), ctypes.c_void_p()
+        stream, graph, ready = ctypes.c_void_p(self.handle), ctypes.c_void_p(), ctypes.c_void_p()
         if self._driver.cuStreamBeginCapture_v2(stream, _CAPTURE_THREAD_LOCAL):
             return None
         try:
@@ -79,18 +111,8 @@ class Gpu:
         return ready if enqueued and not failed else None
 
     def replay(self, graph: ctypes.c_void_p) -> None:
-        if code := self._driver.cuGraphLaunch(graph, ctypes.c_void_p(self.stream)):
+        if code := self._driver.cuGraphLaunch(graph, ctypes.c_void_p(self.handle)):
             raise EdgekitError(f"CUDA failed (cuGraphLaunch gave error {code}). Restart, and check dmesg.")
 
     def destroy(self, graph: ctypes.c_void_p) -> None:
         self._driver.cuGraphExecDestroy(graph)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except self._cuda.Error as error:
-            raise EdgekitError(
-                f"CUDA failed ({error}). Check that the GPU has free memory, "
-                "and that this user is in the video and render groups."
-            ) from error

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +42,25 @@ def typing_for(trt: Any) -> Typing:
     return "fp32" if hasattr(trt.BuilderFlag, "FP16") else "fp16"
 
 
+def captures_itself(trt: Any) -> bool:
+    """TensorRT-RTX swaps in faster kernels as it compiles them, so only it knows when to capture a graph."""
+    return hasattr(trt, "CudaGraphStrategy")
+
+
+def context_settings(trt: Any, engine: Any) -> Any:
+    """For `create_execution_context`, such that the caller gives the memory. It must outlive the contexts."""
+    strategy = trt.ExecutionContextAllocationStrategy.USER_MANAGED
+    if not captures_itself(trt):
+        return strategy
+    config = engine.create_runtime_config()
+    config.set_execution_context_allocation_strategy(strategy)
+    config.cuda_graph_strategy = trt.CudaGraphStrategy.WHOLE_GRAPH_CAPTURE
+    return config
+
+
+@cache
 def error_log(trt: Any) -> Any:
-    """A TensorRT logger whose `errors` list holds the latest errors."""
+    """The logger, whose `errors` list holds the latest errors. TensorRT goes on calling its first one."""
 
     class ErrorLog(trt.ILogger):  # type: ignore[misc]
         def __init__(self) -> None:
