@@ -5,9 +5,8 @@ from typing import Any
 
 import yaml
 
-from edgekit.errors import EdgekitError
-
-_MAX_BYTES = 256 * 1024
+from edgekit.errors import MALFORMED, EdgekitError
+from edgekit.texts import read_text
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -28,23 +27,23 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path, cure: str) -> dict[Any, Any]:
-    """`cure` says where to start, for a file that is missing or is something else."""
+    """`cure` says where to start, for a file that is something else."""
+    fields = parse_yaml(path, _TextLoader)
+    if not isinstance(fields, dict):
+        raise EdgekitError(f"{path}: it holds no settings. {cure}")
+    return fields
+
+
+def parse_yaml(path: Path, loader: type[yaml.BaseLoader | yaml.SafeLoader]) -> Any:
+    # Text that is copied from a web page has no-break spaces.
+    text = read_text(path, max_bytes=256 << 10).replace("\xa0", " ")
     try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise EdgekitError(f"{path}: it is over {_MAX_BYTES // 1024} KiB. {cure}")
-        fields = yaml.load(content, _TextLoader)
-    except OSError as error:
-        raise EdgekitError(f"{path}: {error.strerror}. {cure}") from error
+        return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise EdgekitError(f"{path}, line {line}: {error.problem}. Check the YAML there.") from None
-    except yaml.YAMLError as error:
-        raise EdgekitError(f"{path}: it is not UTF-8 text. Save it as UTF-8.") from error
     except RecursionError:
-        raise EdgekitError(f"{path}: it is nested too deeply. {cure}") from None
-    if not isinstance(fields, dict):
-        raise EdgekitError(f"{path}: it holds no settings. {cure}")
-    return fields
+        raise EdgekitError(f"{path}: it is nested too deeply. Check its brackets.") from None
+    except (yaml.YAMLError, *MALFORMED):
+        raise EdgekitError(f"{path}: it has a control character or a faulty !!tag. Remove that.") from None

@@ -47,7 +47,7 @@ def decoded(response):
         ({"hosts": ["barn.example"]}, "needs token_file or token_env"),
         ({"token": TOKEN}, "web.token: unknown key"),
         ({"token_env": TOKEN}, "is not set"),
-        ({"token_file": TOKEN}, "cannot read the token_file"),
+        ({"token_file": TOKEN}, "the token_file: cannot read it"),
         ({"token_env": "BLANK"}, "16 to 256"),
         ({"hosts": ["http://barn:80"]}, "no http://"),
         ({"listen": "barn"}, "web.listen"),

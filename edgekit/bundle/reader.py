@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from edgekit.arrays import Bytes, Floats
-from edgekit.bundle.labels import decode_label
+from edgekit.bundle.frames import decode_label
 from edgekit.bundle.manifest import (
     CHECK_INPUTS,
     FORMAT,

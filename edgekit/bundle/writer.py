@@ -5,16 +5,15 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.bundle.labels import encode_label
+from edgekit.bundle.frames import encode_label, encode_picture
 from edgekit.bundle.manifest import MANIFEST, MAX_FRAMES, Frame, Manifest
 from edgekit.datasets import Sample
-from edgekit.datasets.pictures import encode_png
 from edgekit.datasets.subsets import draw
 from edgekit.files import replacing
 
@@ -50,10 +49,7 @@ class BundleWriter:
         for index in draw(range(len(samples)), MAX_FRAMES):
             sample = samples[index]
             picture, truth = sample.load()
-            image, kind = sample.image.read_bytes(), PurePath(sample.name).suffix.lower()
-            # A FLIR JPEG is stored as its counts, so that a device needs no FLIR reader to replay it.
-            if picture.dtype == np.uint16:
-                image, kind = encode_png(picture), ".png"
+            kind, image = encode_picture(sample, picture)
             used += len(image)
             if used > _MAX_SET_BYTES and frames:
                 break

@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
+from edgekit.datasets.conversion import to_samples
 from edgekit.datasets.folder import Folder
 from edgekit.datasets.formats import coco, deeplabcut, label_studio, mask_folders, sleap, via, voc, yolo
 from edgekit.datasets.sample import IGNORE, Dataset, Instances, Label, Sample, Schema, TaskName
-from edgekit.datasets.shapes import to_samples
 from edgekit.datasets.splits import complete_splits
 from edgekit.errors import EdgekitError
 
@@ -34,9 +34,15 @@ def open_dataset(path: Path, task: TaskName | None = None) -> Dataset:
     """`path` is a folder, or one label file in it. With no `task`, the labels decide."""
     folder = Folder(path)
     name, found = "masks", mask_folders.read(folder) if task in (None, "segment") else None
+    kinds: set[str] = set()
     for candidate, read in _READERS.items():
         if found is None and (labels := read(folder)).pages:
             name, found = candidate, to_samples(folder, labels, task)
+            kinds = {page.source.suffix.lower() for page in labels.pages}
+    for file, error in folder.unreadable.items():
+        if found is None or file.suffix.lower() in kinds:
+            raise error
+        folder.fault("other files cannot be read and are passed over", file)
     notes = [f"{len(places)} {fault}: {_some(places)}" for fault, places in folder.faults.items()]
     if found is None:
         if not notes and (tables := folder.label_files(".csv", ".json", ".xml")):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from edgekit.arrays import Size
 from edgekit.datasets.sample import IGNORE, Dataset, Instances, Label
 from edgekit.errors import EdgekitError
+from edgekit.texts import fold
 
 
 def fitted(dataset: Dataset, classes: Sequence[str], keypoints: Sequence[str]) -> Dataset:
@@ -48,9 +49,7 @@ def fitted(dataset: Dataset, classes: Sequence[str], keypoints: Sequence[str]) -
 
 def _places(names: Sequence[str], among: Sequence[str]) -> list[int]:
     """Where each name is, or -1. `Hoof Front-Left` is `left_front_hoof`."""
-    ours, theirs = (
-        [sorted(re.findall(r"[^\W_]+", name.lower())) for name in side] for side in (names, among)
-    )
+    ours, theirs = ([sorted(re.findall(r"[^\W_]+", fold(name))) for name in side] for side in (names, among))
     if len(ours) == len(theirs) and all(
         name == other or name not in theirs for name, other in zip(ours, theirs, strict=True)
     ):

@@ -1,20 +1,21 @@
 """A dataset's files: listed once, parsed once, and found by the names that labels give them."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 from edgekit.datasets.pictures import SUFFIXES, find_files, printable
-from edgekit.errors import EdgekitError
-from edgekit.tables import read_rows, read_text
+from edgekit.errors import MALFORMED, EdgekitError
+from edgekit.tables import read_rows
+from edgekit.texts import fold, read_json
 
-# What a label of the wrong shape or type raises in a reader.
-MALFORMED = (AttributeError, IndexError, KeyError, OverflowError, RuntimeError, TypeError, ValueError)
+BAD_LABELS = "labels are malformed and are left out"
+
+Content = TypeVar("Content")
 
 
 class Folder:
@@ -27,6 +28,8 @@ class Folder:
         self._files = find_files(self.root)
         self.pictures = [file for file in self._files if file.suffix.lower() in SUFFIXES]
         self.faults: dict[str, list[str]] = defaultdict(list)
+        # JSON and CSV files, which may have nothing to do with the labels.
+        self.unreadable: dict[Path, EdgekitError] = {}
 
     def files(self, *suffixes: str) -> list[Path]:
         return [file for file in self._files if file.suffix.lower() in suffixes]
@@ -47,15 +50,15 @@ class Folder:
         try:
             yield
         except MALFORMED:
-            self.fault("labels are malformed and are left out", path, where)
+            self.fault(BAD_LABELS, path, where)
 
     def picture(self, written: str, label_file: Path) -> Path | None:
         """The picture that a label file means, though it was written on another machine."""
-        parts = PurePosixPath(written.replace("\\", "/").lower()).parts or ("",)
+        parts = PurePosixPath(fold(written).strip().replace("\\", "/")).parts or ("",)
         near = label_file.with_suffix("").parts
 
         def closeness(path: Path) -> tuple[int, int, int]:
-            ending = _in_common(parts[-2::-1], map(str.lower, path.parts[-2::-1]))
+            ending = _in_common(parts[-2::-1], map(fold, path.parts[-2::-1]))
             return ending, _in_common(near, path.parts), len(set(near) & set(path.parts))
 
         found = self._by_name.get(parts[-1]) or self._by_name.get(PurePosixPath(parts[-1]).stem, [])
@@ -68,34 +71,28 @@ class Folder:
 
     @cached_property
     def json_files(self) -> dict[Path, Any]:
-        return {path: _parse_json(path) for path in self.label_files(".json")}
+        return dict(self._parse(".json", read_json))
 
     @cached_property
-    def csv_files(self) -> dict[Path, list[list[str]]]:
-        return {path: list(read_rows(path).values()) for path in self.label_files(".csv")}
+    def csv_files(self) -> dict[Path, dict[int, list[str]]]:
+        return dict(self._parse(".csv", read_rows))
+
+    def _parse(self, suffix: str, read: Callable[[Path], Content]) -> Iterator[tuple[Path, Content]]:
+        for path in self.label_files(suffix):
+            try:
+                yield path, read(path)
+            except EdgekitError as error:
+                self.unreadable[path] = error
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         """With and without the extension."""
         index = defaultdict(list)
         for path in self.pictures:
-            index[path.name.lower()].append(path)
-            index[path.stem.lower()].append(path)
+            index[fold(path.name)].append(path)
+            index[fold(path.stem)].append(path)
         return index
-
-
-def read_lines(path: Path) -> list[str]:
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
 def _in_common(first: Iterable[str], second: Iterable[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, first, second)))
-
-
-def _parse_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise EdgekitError(
-            f"{path}: it is not valid JSON ({error}). Export it again, or remove it."
-        ) from error

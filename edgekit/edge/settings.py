@@ -7,6 +7,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
 
+from edgekit.errors import EdgekitError
+from edgekit.texts import read_lines
+
 
 def _safe_in_a_topic(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
@@ -17,6 +20,17 @@ def _safe_in_a_topic(name: str) -> str:
 def from_site_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def read_secret(key: str, path: Path) -> str:
+    """The file's one line. No error repeats the path, which may be the secret, put there by mistake."""
+    try:
+        lines = read_lines(path)
+    except EdgekitError as error:
+        raise ValueError(f"the {key}{str(error).removeprefix(str(path)).rstrip('.')}") from None
+    if len(lines) != 1:
+        raise ValueError(f"the {key} has {len(lines)} lines; write the secret alone, on one line")
+    return lines[0]
 
 
 Name = Annotated[str, AfterValidator(_safe_in_a_topic)]
@@ -39,11 +53,7 @@ class Login(Section):
             if self.password_env not in os.environ:
                 raise ValueError(f"password_env names {self.password_env}, which is not set")
             return os.environ[self.password_env]
-        try:
-            return self.password_file.read_text("utf-8-sig").rstrip("\r\n") if self.password_file else None
-        except (OSError, UnicodeDecodeError) as error:
-            cause = getattr(error, "strerror", "not UTF-8 text")
-            raise ValueError(f"cannot read the password_file {self.password_file} ({cause})") from error
+        return read_secret("password_file", self.password_file) if self.password_file else None
 
     @model_validator(mode="after")
     def _complete(self) -> "Login":

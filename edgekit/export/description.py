@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
 from edgekit.datasets import TaskName
-from edgekit.errors import EdgekitError, explain
+from edgekit.errors import MALFORMED, EdgekitError, explain
 from edgekit.yaml_files import read_yaml
 
 _TASKS = {
@@ -77,13 +77,5 @@ def from_ultralytics(metadata: Mapping[str, str], path: Path) -> Description:
             "width": width,
             "height": height,
         })  # fmt: skip
-    except (
-        AttributeError,
-        KeyError,
-        MemoryError,
-        RecursionError,
-        SyntaxError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (*MALFORMED, MemoryError, SyntaxError) as error:
         raise EdgekitError(f"{path}: its Ultralytics metadata is damaged. Export it again.") from error

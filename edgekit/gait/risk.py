@@ -11,7 +11,7 @@ from edgekit.errors import EdgekitError, explain
 from edgekit.gait.measures import PORTABLE, Gait
 from edgekit.gait.roles import Roles
 from edgekit.gait.travel import Series
-from edgekit.tables import read_text
+from edgekit.texts import read_text
 
 CATTLE = Path(__file__).with_name("cattle-risk.json")
 MIN_LENGTH_PX, MIN_FRAMES_PER_STRIDE = 100, 6

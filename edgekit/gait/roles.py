@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import permutations, product
 
 from edgekit.errors import EdgekitError
+from edgekit.texts import fold
 
 _SIDES = {"left": ("l", "left"), "right": ("r", "right")}
 _ENDS = {
@@ -43,7 +44,7 @@ class Roles:
 
     @classmethod
     def of(cls, keypoints: Sequence[str]) -> "Roles":
-        names = tuple(re.sub(r"[\W_]", "", name.casefold()) for name in keypoints)
+        names = tuple(re.sub(r"[\W_]", "", fold(name)) for name in keypoints)
 
         def matching(pattern: str) -> list[int]:
             return [index for index, name in enumerate(names) if re.fullmatch(pattern, name)]

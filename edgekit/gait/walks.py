@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.errors import EdgekitError, needs_extra
+from edgekit.errors import MALFORMED, EdgekitError
 from edgekit.gait.measures import Walk
 from edgekit.gait.roles import Roles
 from edgekit.gait.travel import Series
-from edgekit.tables import HEAD_ROWS, MISSING, key, number, read_rows, read_text
+from edgekit.pose_files import AXES, deeplabcut_header, open_sleap
+from edgekit.tables import HEAD_ROWS, key, numbers, read_rows, rows_below
+from edgekit.texts import read_lines
 
-_AXES = {"x": 0, "y": 1, "likelihood": 2, "score": 2, "confidence": 2, "conf": 2}
 _FRAMES, _SECONDS = ("frame", "frame_idx", "frame_index", "frame_number"), ("time_s", "seconds")
 # Rows that differ in these belong to different walks.
 _WHOSE = ("video", "video_path", "track", "individual", "animal")
@@ -59,25 +60,15 @@ def _walk(track: _Track, fps: float | None) -> Walk:
 
 def _read_csv(path: Path) -> dict[str, _Track]:
     rows = read_rows(path)
-    head = {line: [key(cell) for cell in cells] for line, cells in islice(rows.items(), HEAD_ROWS)}
-    titled = {cells[0]: line for line, cells in head.items()}
-    # For each animal and keypoint, the column of each axis.
-    animals: dict[str, dict[str, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))
-    if "bodyparts" in titled and "coords" in titled:
-        top, clock, in_seconds, whose = titled["coords"], 0, False, []
-        individuals = rows[titled["individuals"]] if "individuals" in titled else [""] * len(head[top])
-        for column, (animal, part, axis) in enumerate(
-            zip(individuals, rows[titled["bodyparts"]], head[top], strict=False)
-        ):
-            # `single` holds landmarks that belong to no animal.
-            if axis in _AXES and animal != "single":
-                animals[animal][part][_AXES[axis]] = column
+    if header := deeplabcut_header(rows):
+        (top, animals), clock, in_seconds, whose = header, 0, False, []
     else:
-        top = next((line for line, cells in head.items() if {*_FRAMES, *_SECONDS} & set(cells)), 0)
-        titles = head.get(top, [])
+        head = ((line, list(map(key, cells))) for line, cells in islice(rows.items(), HEAD_ROWS))
+        top, titles = next((row for row in head if {*_FRAMES, *_SECONDS} & set(row[1])), (0, []))
+        animals = {"": defaultdict(dict)}
         for column, title in enumerate(titles):
-            if found := re.fullmatch(f"(.+?)_?({'|'.join(_AXES)})", title):
-                animals[""][found[1]][_AXES[found[2]]] = column
+            if found := re.fullmatch(f"(.+?)_?({'|'.join(AXES)})", title):
+                animals[""][found[1]][AXES[found[2]]] = column
         clock = next((titles.index(name) for name in (*_SECONDS, *_FRAMES) if name in titles), 0)
         in_seconds = bool(set(_SECONDS) & set(titles))
         whose = [column for column, title in enumerate(titles) if title in _WHOSE]
@@ -88,26 +79,20 @@ def _read_csv(path: Path) -> dict[str, _Track]:
     if not any(skeletons.values()):
         raise EdgekitError(
             f"{path}: it is not a keypoint table. It needs a header with frame or time_s, and NAME_x and "
-            "NAME_y for each keypoint."
+            "NAME_y for each keypoint, or else DeepLabCut's rows that begin with bodyparts and coords."
         )
 
     groups: dict[str, dict[int, list[str]]] = defaultdict(dict)
-    width = len(rows[top])
-    for line, cells in rows.items():
-        if line > top and cells != rows[top]:
-            if len(cells) <= max(whose, default=0) or any(cells[width:]):
-                raise EdgekitError(
-                    f"{path}, line {line}: its cells do not match the header. Mend or remove it."
-                )
-            groups[" ".join(cells[column] for column in whose)][line] = cells + [""] * (width - len(cells))
+    for line, cells in rows_below(path, rows, top).items():
+        groups[" ".join(cells[column] for column in whose)][line] = cells
     tracks = {}
     for group, body in groups.items():
-        times = _column(path, body, clock, required=True)
+        times = np.array(numbers(path, body, clock, required=True))
         for animal, parts in skeletons.items():
             points = np.ones((len(body), len(parts), 3))
             for index, axes in enumerate(parts.values()):
                 for at, column in axes.items():
-                    points[:, index, at] = _column(path, body, column)
+                    points[:, index, at] = numbers(path, body, column)
             # A person's labels have no confidence.
             points[..., 2] = np.nan_to_num(points[..., 2], nan=1)
             if (seen := np.isfinite(points[..., 0]).any(axis=1)).any():
@@ -115,33 +100,8 @@ def _read_csv(path: Path) -> dict[str, _Track]:
     return tracks
 
 
-def _column(path: Path, rows: dict[int, list[str]], column: int, required: bool = False) -> Series:
-    values = []
-    for line, cells in rows.items():
-        try:
-            values.append(number(cells[column]))
-            fine = not required or abs(values[-1]) < 1e12
-        except ValueError:
-            values.append(np.nan)
-            fine = not required and cells[column].lower() in MISSING
-        if not fine:
-            raise EdgekitError(
-                f"{path}, line {line}, column {column + 1}: {cells[column][:40]!r} is not a number. "
-                "Mend or remove it."
-            )
-    return np.array(values)
-
-
 def _read_sleap(path: Path) -> dict[str, _Track]:
-    with needs_extra("sleap"):
-        import sleap_io
-    try:
-        load = sleap_io.load_slp if path.suffix.lower() == ".slp" else sleap_io.load_analysis_h5
-        project = load(str(path))
-    except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
-        raise EdgekitError(
-            f"{path}: it is missing, damaged, or not a SLEAP file. From DeepLabCut, give the CSV."
-        ) from error
+    project = open_sleap(path)
     found = defaultdict(list)
     for frame in project.labeled_frames:
         video = f"video {project.videos.index(frame.video)} " if len(project.videos) > 1 else ""
@@ -160,15 +120,17 @@ def _read_sleap(path: Path) -> dict[str, _Track]:
 
 def _read_predictions(path: Path) -> dict[str, _Track]:
     try:
-        lines = [json.loads(line) for line in read_text(path).splitlines() if line.strip()]
+        lines = [json.loads(line) for line in read_lines(path)]
         found = [(line["time_s"], animal["keypoints"]) for line in lines for animal in line["animals"]]
         if not found:
             return {}
         names = list(found[0][1])
         times = np.array([time for time, _ in found], float)
+        if not (np.abs(times) < 1e12).all():
+            raise ValueError("not a time")
         points = np.array([[each[name] for name in names] for _, each in found], float)
         return {"": _Track(names, times, points.reshape(len(times), len(names), 3), in_seconds=True)}
-    except (KeyError, RecursionError, TypeError, ValueError) as error:
+    except MALFORMED as error:
         raise EdgekitError(
             f"{path}: it is not what edgekit predict writes for a clip and a pose model. Make it again."
         ) from error

@@ -10,7 +10,7 @@ from faster_coco_eval import mask as coco_mask
 from edgekit.arrays import Bytes
 from edgekit.datasets.folder import Folder
 from edgekit.datasets.pictures import MAX_PIXELS
-from edgekit.datasets.shapes import Labels, Page, Shape
+from edgekit.datasets.shapes import UNNAMED, Labels, Page, Shape
 from edgekit.errors import EdgekitError
 
 
@@ -35,7 +35,7 @@ def _read_file(folder: Folder, path: Path, content: dict[str, Any], labels: Labe
     for key, category in sorted(categories.items()):
         # Roboflow adds a parent category that nothing belongs to.
         if key in used or not (category["name"] in parents and category.get("supercategory") == "none"):
-            labels.classes.append(category["name"].strip())
+            labels.classes.append(category["name"].strip() or UNNAMED)
         if key in used and category.get("keypoints"):
             labels.use_skeleton(tuple(category["keypoints"]), path)
 
@@ -65,7 +65,7 @@ def _shape(annotation: dict[str, Any], category: dict[str, Any]) -> Shape:
         polygons=outline if isinstance(outline, list) else None,
         pixels=partial(_decode, outline) if isinstance(outline, dict) else None,
         keypoints=points and np.reshape(points, (len(category["keypoints"]), 3)),
-        crowd=bool(annotation.get("iscrowd")),
+        crowd=bool(int(annotation.get("iscrowd") or 0)),
     )
 
 

@@ -12,6 +12,7 @@ from edgekit.datasets.formats.mask_values import survey
 from edgekit.datasets.sample import Sample, Schema
 from edgekit.datasets.splits import groups_of, split_of
 from edgekit.errors import EdgekitError
+from edgekit.texts import fold
 
 _MASK_FOLDER = re.compile(r"(?<![a-z])(masks?|annotations?|labels?|ann|gt|segmentationclass)(?![a-z])")
 _MASK_SUFFIX = re.compile(r"[_.-]mask$")
@@ -45,7 +46,7 @@ def read(folder: Folder) -> tuple[Schema, dict[str, list[Sample]]] | None:
     for path in (path for key, path in masks.items() if key not in pairs):
         folder.fault("masks have no image and are left out", path)
 
-    classes, read_mask = survey([masks[key] for key in pairs], folder.root / "classes.txt")
+    classes, read_mask = survey(folder, [masks[key] for key in pairs])
     samples = defaultdict(list)
     for (key, name), group in zip(pairs.items(), groups_of([key[1:] for key in pairs]), strict=True):
         samples[key[0]].append(Sample(str(name), images[name], partial(_label, masks[key], read_mask), group))
@@ -57,7 +58,7 @@ def _label(path: Path, read_mask: Callable[[Path], Bytes], size: Size) -> Bytes:
     if mask.shape != size[::-1]:
         raise EdgekitError(
             f"{path}: the mask is {mask.shape[1]}x{mask.shape[0]} but its image is {size[0]}x{size[1]}. "
-            "Export both at one size and orientation."
+            "Export both at one size and orientation: upright, after any EXIF rotation."
         )
     return mask
 
@@ -65,13 +66,13 @@ def _label(path: Path, read_mask: Callable[[Path], Bytes], size: Size) -> Bytes:
 def _key(name: Path, role: int | None, stem: str) -> Key:
     """`role` is the index of the folder, such as images or mask_train, that differs within a pair."""
     folders = name.parent.parts
-    shared = tuple(part.lower() for index, part in enumerate(folders) if index != role)
+    shared = tuple(fold(part) for index, part in enumerate(folders) if index != role)
     return split_of(folders), shared, stem
 
 
 def _mask_key(name: Path) -> Key | None:
-    roles = [index for index, part in enumerate(name.parent.parts) if _MASK_FOLDER.search(part.lower())]
-    stem, marked = _MASK_SUFFIX.subn("", name.stem.lower())
+    roles = [index for index, part in enumerate(name.parent.parts) if _MASK_FOLDER.search(fold(part))]
+    stem, marked = _MASK_SUFFIX.subn("", fold(name.stem))
     if not roles and not marked:
         return None
     return _key(name, roles[-1] if roles else None, stem)
@@ -79,4 +80,4 @@ def _mask_key(name: Path) -> Key | None:
 
 def _image_keys(name: Path) -> Iterator[Key]:
     for role in [None, *range(len(name.parent.parts))]:
-        yield _key(name, role, name.stem.lower())
+        yield _key(name, role, fold(name.stem))

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.arrays import Bytes
-from edgekit.datasets.folder import read_lines
+from edgekit.datasets.folder import Folder
+from edgekit.datasets.formats.class_lists import LAST_UNUSED, find_class_list, read_class_list
 from edgekit.datasets.pictures import Readable, open_picture
 from edgekit.datasets.sample import IGNORE
 from edgekit.datasets.subsets import spread
 from edgekit.errors import EdgekitError
+from edgekit.tables import key
 
 MAX_CLASSES = 32
 # How many masks are read to learn the values of a set.
@@ -23,41 +25,44 @@ _SURVEYED = 200
 Values = NDArray[np.uint8] | NDArray[np.int32]
 
 
-def survey(masks: Sequence[Path], class_file: Path) -> tuple[tuple[str, ...], Callable[[Readable], Bytes]]:
+def survey(folder: Folder, masks: Sequence[Path]) -> tuple[tuple[str, ...], Callable[[Readable], Bytes]]:
     """Return the class names, and the function that reads a mask as class indices."""
-    names = _read_names(class_file) if class_file.is_file() else None
+    class_file = find_class_list(folder.root.iterdir())
+    names = _read_names(class_file) if class_file else None
     pixels: Counter[int] = Counter()
     for mask in spread(masks, _SURVEYED):
         pixels.update(_count(_read_values(mask)))
     values = sorted(pixels.keys() - {0})
 
-    if _is_black_and_white(pixels) and (names is None or len(names) == 2):
-        return names or ("background", "foreground"), _read_black_and_white
-    indices = [value for value in values if value != IGNORE]
-    if max(indices, default=0) < MAX_CLASSES:
-        count = len(names) if names else max(indices, default=1) + 1
-        table = {index: index for index in range(count)} | {IGNORE: IGNORE}
+    highest = max((value for value in values if value != IGNORE), default=1)
+    read: Callable[[Readable], Bytes]
+    if _is_black_and_white(pixels):
+        count, read = 2, _read_black_and_white
+    elif highest < MAX_CLASSES:
+        count = len(names) if names else highest + 1
+        read = partial(_read_by_table, {index: index for index in (*range(count), IGNORE)})
+        if class_file and count > highest + 1:
+            folder.fault(LAST_UNUSED, class_file)
     else:  # one colour or grey level a class
         count = len(values) + 1
-        table = {value: index for index, value in enumerate([0, *values])}
+        read = partial(_read_by_table, {value: index for index, value in enumerate([0, *values])})
     if count > MAX_CLASSES:
         raise EdgekitError(
             f"{masks[0].parent}: the masks hold {count} values, and the limit is {MAX_CLASSES} classes. "
             "Save them as PNG, with one value a class and no smoothing."
         )
     if names and len(names) != count:
-        raise EdgekitError(f"{class_file}: it names {len(names)} classes, but the masks hold {count}.")
+        raise EdgekitError(
+            f"{class_file}: it names {len(names) - 1} classes, but the masks hold {count - 1}. "
+            "Write one name a line, with no title."
+        )
     unnamed = ["foreground"] if count == 2 else [f"class_{index}" for index in range(1, count)]
-    return names or ("background", *unnamed), partial(_read_by_table, table)
+    return names or ("background", *unnamed), read
 
 
 def _read_names(class_file: Path) -> tuple[str, ...]:
-    names = read_lines(class_file)
-    if names and names[0].strip("_").lower() == "background":
-        del names[0]
-    if not names:
-        raise EdgekitError(f"{class_file}: it names no class. Write one name a line.")
-    return ("background", *names)
+    names = read_class_list(class_file)
+    return ("background", *(names[1:] if len(names) > 1 and key(names[0]) == "background" else names))
 
 
 def _read_values(file: Readable) -> Values:

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from edgekit.datasets.folder import MALFORMED, Folder
+from edgekit.datasets.folder import Folder
 from edgekit.datasets.pictures import SUFFIXES, encode_png
 from edgekit.datasets.shapes import UNNAMED, Labels, Page, Shape
-from edgekit.errors import EdgekitError, needs_extra
+from edgekit.errors import MALFORMED, EdgekitError
+from edgekit.pose_files import open_sleap
+from edgekit.texts import fold
 
 # A video's reader keeps its place between calls.
 _reading = threading.Lock()
@@ -46,19 +48,16 @@ def read(folder: Folder) -> Labels:
 
 
 def _read_project(folder: Folder, path: Path, by_skeleton: dict[tuple[str, ...], Labels]) -> None:
-    with needs_extra("sleap"):
-        import sleap_io
-    try:
-        project = sleap_io.load_slp(str(path))
-    except (*MALFORMED, OSError) as error:
-        raise EdgekitError(f"{path}: it is damaged, or not a SLEAP file. Save it again.") from error
+    project = open_sleap(path)
     # A project names its videos as they lay on the machine that labelled them.
-    nearby = {file.name: file for file in folder.files(".mp4", ".avi", ".mov", ".mkv", ".h5", *SUFFIXES)}
+    nearby = {
+        fold(file.name): file for file in folder.files(".mp4", ".avi", ".mov", ".mkv", ".h5", *SUFFIXES)
+    }
     clips = {}
     for number, video in enumerate(project.videos):
         names = [PureWindowsPath(name).name for name in np.atleast_1d(video.filename)]
-        if not video.exists() and all(name in nearby for name in names):
-            moved = [str(nearby[name]) for name in names]
+        if not video.exists() and all(fold(name) in nearby for name in names):
+            moved = [str(nearby[fold(name)]) for name in names]
             video.replace_filename(moved if isinstance(video.filename, list) else moved[0])
         if video.exists():
             clips[id(video)] = f"{folder.name(path)}-{number}" if names[0].endswith(".slp") else names[0]

@@ -1,16 +1,20 @@
 """VGG Image Annotator: CSV, and the JSON of versions 1 and 2."""
 
 import json
-from pathlib import Path, PurePosixPath
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgekit.datasets.folder import Folder
-from edgekit.datasets.pictures import SUFFIXES
+from edgekit.datasets.pictures import SUFFIXES, Readable
 from edgekit.datasets.shapes import UNNAMED, Labels, Page, Shape
 from edgekit.datasets.splits import SPLIT_WORDS
+from edgekit.tables import HEAD_ROWS, key, rows_below
+from edgekit.texts import fold
 
+_OUTLINE = "region_shape_attributes"
 _CLASS_KEYS = ("class", "label", "name", "category", "species", "animal", "type")
 
 
@@ -28,47 +32,45 @@ def read(folder: Folder) -> Labels:
                             _shape(region["shape_attributes"], region.get("region_attributes"))
                         )
 
-    splits = {}
+    splits: dict[Readable | None, str] = {}
     for path, rows in folder.csv_files.items():
-        _read_csv(folder, path, rows, labels)
-        # CherryChèvre lists each split's pictures in the second column of train.csv, valid.csv and test.csv.
-        if split := SPLIT_WORDS.get(path.stem.lower()):
-            listed = (
-                row[1] for row in rows if len(row) > 1 and PurePosixPath(row[1]).suffix.lower() in SUFFIXES
-            )
-            splits.update({folder.picture(name, path): split for name in listed})
+        head = islice(rows.items(), HEAD_ROWS)
+        if top := next((line for line, cells in head if _OUTLINE in map(key, cells)), None):
+            _read_csv(folder, path, top, labels)
+        # CherryChèvre lists each split's pictures in train.csv, valid.csv and test.csv.
+        elif split := SPLIT_WORDS.get(key(path.stem)):
+            for cells in rows.values():
+                if name := next((cell for cell in cells if cell.lower().endswith(tuple(SUFFIXES))), None):
+                    splits[folder.picture(name, path)] = split
     for page in labels.pages:
-        page.split = splits.get(folder.root / page.name)
+        page.split = splits.get(page.image)
     return labels
 
 
-def _read_csv(folder: Folder, path: Path, rows: list[list[str]], labels: Labels) -> None:
-    header: list[str] = []
+def _read_csv(folder: Folder, path: Path, top: int, labels: Labels) -> None:
+    rows = folder.csv_files[path]
+    header = list(map(key, rows[top]))
     pages: dict[str, Page | None] = {}
-    for row in rows:
-        if "region_shape_attributes" not in header:
-            header = [cell.lower().lstrip("#") for cell in row]
-            continue
-        with folder.label(path, row[0]):
-            cells = dict(zip(header, row, strict=False))
-            name = cells["filename"]
-            if name not in pages:
-                pages[name] = labels.add(folder, name, path)
-            if (page := pages[name]) and (outline := json.loads(cells["region_shape_attributes"])):
+    for line, row in rows_below(path, rows, top).items():
+        with folder.label(path, f"line {line}"):
+            cells = dict(zip(header, row, strict=True))
+            if (name := fold(cells["filename"])) not in pages:
+                pages[name] = labels.add(folder, cells["filename"], path)
+            if (page := pages[name]) and (outline := json.loads(cells[_OUTLINE])):
                 page.shapes.append(_shape(outline, json.loads(cells.get("region_attributes") or "{}")))
 
 
 def _shape(outline: dict[str, Any], attributes: dict[str, Any] | None) -> Shape:
-    named = {key.lower(): value for key, value in (attributes or {}).items() if value}
-    value = next((named[key] for key in _CLASS_KEYS if key in named), UNNAMED)
+    named = {key(title): value for title, value in (attributes or {}).items() if value}
+    value = next((named[title] for title in _CLASS_KEYS if title in named), UNNAMED)
     # A checkbox attribute is a dictionary of the ticked names.
     name = str(next(iter(value)) if isinstance(value, dict) else value)
     if outline["name"] == "rect":
-        left, top = outline["x"], outline["y"]
-        return Shape(name, [left, top, left + outline["width"], top + outline["height"]])
+        left, top, width, height = (float(outline[side]) for side in ("x", "y", "width", "height"))
+        return Shape(name, [left, top, left + width, top + height])
     if outline["name"] in ("circle", "ellipse"):
         angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-        across, down = (outline["r" if "r" in outline else key] for key in ("rx", "ry"))
+        across, down = (outline["r" if "r" in outline else axis] for axis in ("rx", "ry"))
         points = (across * np.cos(angles) + 1j * down * np.sin(angles)) * np.exp(1j * outline.get("theta", 0))
         return Shape(
             name, polygons=[np.column_stack([points.real + outline["cx"], points.imag + outline["cy"]])]

@@ -2,19 +2,21 @@
 
 from xml.etree import ElementTree
 
-from edgekit.datasets.folder import Folder, read_lines
+from edgekit.datasets.folder import Folder
 from edgekit.datasets.shapes import Labels, Shape
+from edgekit.datasets.splits import SPLIT_WORDS
 from edgekit.errors import EdgekitError
 from edgekit.tables import number
+from edgekit.texts import fold, read_lines
 
 
 def read(folder: Folder) -> Labels:
     labels = Labels()
-    lists = (path for path in folder.files(".txt") if path.parent.name == "Main")
+    lists = (path for path in folder.files(".txt") if fold(path.parent.name) == "main")
     splits = {
-        name: path.stem
+        fold(name): split
         for path in lists
-        if path.stem in ("train", "val", "test")
+        if (split := SPLIT_WORDS.get(fold(path.stem)))
         for name in read_lines(path)
     }
     for path in folder.label_files(".xml"):
@@ -24,10 +26,12 @@ def read(folder: Folder) -> Labels:
             raise EdgekitError(
                 f"{path}: it is not valid XML ({error}). Save it again, or remove it."
             ) from error
+        for element in root.iter():
+            element.tag = element.tag.lower()
         # <filename> and <path> go stale when files are renamed or moved; the XML's own name does not.
         if root.tag != "annotation" or not (page := labels.add(folder, path.name, path)):
             continue
-        page.split = splits.get(path.stem)
+        page.split = splits.get(fold(path.stem))
         with folder.label(path, "size"):
             width, height = (
                 int(number(root.findtext(f"size/{side}") or "0")) for side in ("width", "height")
@@ -38,6 +42,6 @@ def read(folder: Folder) -> Labels:
                 box = [
                     number(item.findtext(f"bndbox/{side}", "")) for side in ("xmin", "ymin", "xmax", "ymax")
                 ]
-                difficult = item.findtext("difficult", "").strip() == "1"
+                difficult = item.findtext("difficult", "").strip().lower() in ("1", "true")
                 page.shapes.append(Shape(item.findtext("name", ""), box, crowd=difficult))
     return labels

@@ -8,18 +8,24 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from edgekit.datasets.folder import MALFORMED, Folder, read_lines
+from edgekit.datasets.folder import Folder
+from edgekit.datasets.formats.class_lists import LAST_UNUSED, find_class_list, read_class_list
 from edgekit.datasets.shapes import RELATIVE, Labels, Page, Shape
-from edgekit.errors import EdgekitError
-from edgekit.tables import number, read_text
+from edgekit.errors import MALFORMED, EdgekitError
+from edgekit.tables import key, number
+from edgekit.texts import fold, read_text
+from edgekit.yaml_files import parse_yaml
 
 
 def read(folder: Folder) -> Labels:
     texts = {_key(path): path for path in folder.files(".txt")}
     labels = Labels()
-    if not any(_key(picture) in texts for picture in folder.pictures):
+    named = folder.label_files(".txt", ".yaml", ".yml", ".names")
+    if not (named and any(_key(picture) in texts for picture in folder.pictures)):
         return labels
     point_size = _describe(folder, labels)
+    if class_file := None if point_size else find_class_list(folder.files(".txt", ".names")):
+        labels.classes = read_class_list(class_file)
     for picture in folder.pictures:
         path = texts.get(_key(picture))
         page = Page(picture, folder.name(picture), path or picture.with_suffix(".txt"), RELATIVE)
@@ -28,31 +34,34 @@ def read(folder: Folder) -> Labels:
             folder.fault("pictures have no label file, and count as empty", picture)
             continue
         for index, line in enumerate(read_text(path).splitlines(), 1):
-            if line.strip():
+            if line.replace(";", " ").strip():
                 with folder.label(path, f"line {index}"):
-                    page.shapes.append(_shape([number(word) for word in line.split()], labels, point_size))
-    for key in texts.keys() - set(map(_key, folder.pictures)):
-        if "labels" in texts[key].parent.parts[len(folder.root.parts) :] and key[-1] != "classes":
-            folder.fault("labelled frames have no picture and are left out", texts[key])
+                    page.shapes.append(_shape(line, labels, point_size or 3))
+    for spare in sorted(texts.keys() - set(map(_key, folder.pictures))):
+        if "labels" in fold(folder.name(texts[spare].parent)).split("/") and spare[-1] != "classes":
+            folder.fault("labelled frames have no picture and are left out", texts[spare])
+    used = {shape.name for page in labels.pages for shape in page.shapes}
+    if class_file and labels.classes[-1] not in used:
+        folder.fault(LAST_UNUSED, class_file)
     if not labels.classes:
-        count = max((int(shape.name[6:]) for page in labels.pages for shape in page.shapes), default=0) + 1
+        count = max((int(name.removeprefix("class_")) for name in used), default=0) + 1
         labels.classes = [f"class_{index}" for index in range(count)]
     return labels
 
 
 def _key(path: Path) -> tuple[str, ...]:
-    return tuple(
-        part for part in map(str.lower, path.with_suffix("").parts) if part not in ("images", "labels")
-    )
+    return tuple(part for part in map(fold, path.with_suffix("").parts) if part not in ("images", "labels"))
 
 
-def _describe(folder: Folder, labels: Labels) -> int:
-    """Fill in the names, and return how many numbers a keypoint has."""
+def _describe(folder: Folder, labels: Labels) -> int | None:
+    """Fill in the names, and return how many numbers a keypoint has; None if no YAML file has names."""
     for path in folder.label_files(".yaml", ".yml"):
+        # This loader passes over the Python tags in other tools' files.
+        content = parse_yaml(path, yaml.BaseLoader)
+        fields = {key(name): value for name, value in content.items()} if isinstance(content, dict) else {}
+        if "names" not in fields:
+            continue
         try:
-            fields = yaml.load(path.read_bytes(), yaml.BaseLoader)
-            if not isinstance(fields, dict) or "names" not in fields:
-                continue
             names = fields["names"]
             ordered = names if isinstance(names, list) else [names[str(index)] for index in range(len(names))]
             labels.classes = [name.strip() for name in ordered]
@@ -64,18 +73,14 @@ def _describe(folder: Folder, labels: Labels) -> int:
                 labels.mirrored and sorted(labels.mirrored) != [*range(count)]
             ):
                 raise ValueError("they disagree")
-        except (yaml.YAMLError, RecursionError) as error:
-            raise EdgekitError(f"{path}: it is not valid YAML ({' '.join(str(error).split())}).") from error
         except MALFORMED as error:
             raise EdgekitError(f"{path}: check its names, kpt_shape, kpt_names and flip_idx.") from error
         return point_size
-    lists = (path for path in folder.files(".txt", ".names") if path.name in ("classes.txt", "obj.names"))
-    labels.classes = next(map(read_lines, lists), [])
-    return 3
+    return None
 
 
-def _shape(numbers: list[float], labels: Labels, point_size: int) -> Shape:
-    index, *values = numbers
+def _shape(line: str, labels: Labels, point_size: int) -> Shape:
+    index, *values = map(number, line.replace(";", " ").split())
     if index != int(index) or not 0 <= index < 1000:
         raise ValueError("not a class")
     name = labels.classes[int(index)] if labels.classes else f"class_{int(index)}"

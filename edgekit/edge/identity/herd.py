@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from pathlib import Path
 from edgekit.edge.identity.tags import parse_tag
 from edgekit.edge.messages import Animal
 from edgekit.errors import EdgekitError
-from edgekit.tables import read_table
+from edgekit.tables import MISSING, read_table
+from edgekit.texts import fold
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +22,7 @@ HERD, COLLAR = "herd", "collar"
 TAG_COLUMNS = ("tag", "eid", "rfid", "ear_tag", "electronic_id", "transponder")
 _NUMBER_COLUMNS = ("number", "herd_number", "vid", "visual_id", "animal_number", "cow_number", "cow", "name")
 _COLUMNS = (TAG_COLUMNS, _NUMBER_COLUMNS, ("collar",), ("from", "valid_from"), ("until", "to", "valid_until"))
-_EMPTY = ("-", "n/a", "#n/a", "na", "nan", "null")
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y"]
 
 
@@ -40,7 +42,7 @@ class Herd:
 
     def find(self, tag: Animal, day: date) -> tuple[Animal, str | None]:
         """The animal that wore it on that day, and her herd number. An unlisted tag stands for itself."""
-        worn = (entry for entry in self._entries.get(tag, ()) if entry.first <= day <= entry.last)
+        worn = (entry for entry in self._entries.get(_key(tag), ()) if entry.first <= day <= entry.last)
         return (entry.animal, entry.number) if (entry := next(worn, None)) else (tag, None)
 
     def refresh(self) -> None:
@@ -60,14 +62,16 @@ class Herd:
             return None
 
 
-def _read(path: Path) -> dict[Animal, list[_Entry]]:
+def _read(path: Path) -> dict[tuple[str, str], list[_Entry]]:
     table = read_table(path, (*TAG_COLUMNS, "collar"), _NUMBER_COLUMNS)
     columns = [table.column(names) or "" for names in _COLUMNS]
-    entries: dict[Animal, list[_Entry]] = defaultdict(list)
+    entries: dict[tuple[str, str], list[_Entry]] = defaultdict(list)
     rows = {line: [_cell(row.get(column, "")) for column in columns] for line, row in table.rows.items()}
     layouts = _DATES + _slashed_layouts([text for row in rows.values() for text in row[-2:]])
     for line, (tag, number, collar, first, last) in rows.items():
         try:
+            if broken := next(filter(_FORMULA_ERROR.fullmatch, (number, collar)), None):
+                raise ValueError(f"{broken} is a spreadsheet's error; mend its formula")
             # The most official name comes first, and is the one that records carry.
             names = [parse_tag(tag)] if tag else []
             names += [Animal(scheme=s, id=text) for s, text in ((HERD, number), (COLLAR, collar)) if text]
@@ -79,7 +83,7 @@ def _read(path: Path) -> dict[Animal, list[_Entry]]:
             if entry.last < entry.first:
                 raise ValueError("it ends before it begins; check its dates")
             for name in names:
-                for other in entries[name]:
+                for other in entries[_key(name)]:
                     if other != entry and max(other.first, entry.first) <= min(other.last, entry.last):
                         raise ValueError(
                             f"{name.id} is listed twice; remove a row, or give from and until dates"
@@ -87,13 +91,18 @@ def _read(path: Path) -> dict[Animal, list[_Entry]]:
         except ValueError as error:
             raise EdgekitError(f"{path}, line {line}: {error}.") from None
         for name in names:
-            entries[name].append(entry)
+            entries[_key(name)].append(entry)
     return entries
+
+
+def _key(name: Animal) -> tuple[str, str]:
+    return name.scheme, fold(name.id)
 
 
 def _cell(text: str) -> str:
     """Without the marks that exports put on an empty cell or a whole number."""
-    return "" if text.casefold() in _EMPTY else re.sub(r"^(\d+)\.0$", r"\1", text)
+    text = unicodedata.normalize("NFKC", text)
+    return "" if text.lower() in MISSING else re.sub(r"^(\d+)[.,]00?$", r"\1", text)
 
 
 def _slashed_layouts(dates: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from edgekit.edge.identity.settings import IdentitySettings
 from edgekit.edge.identity.tags import BitOrder, parse_tag
 from edgekit.edge.notices import Notices
 from edgekit.errors import EdgekitError
-from edgekit.tables import number, read_table
+from edgekit.tables import numbers, read_table
 
 log = logging.getLogger(__name__)
 
@@ -29,24 +29,17 @@ _REPEAT_S = 0.25
 def read_log(path: Path, camera: str, bit_order: BitOrder | None) -> list[Read]:
     table = read_table(path, ("time_s",), TAG_COLUMNS)
     tag, reads = table.column(TAG_COLUMNS) or "", []
-    for line, row in table.rows.items():
+    firsts = numbers(path, table.rows, "time_s", required=True)
+    lasts = numbers(path, table.rows, "until_s") if "until_s" in table.columns else firsts
+    for (line, row), first, until in zip(table.rows.items(), firsts, lasts, strict=True):
+        last = first if math.isnan(until) else until
         try:
-            first, last = _seconds(row["time_s"]), _seconds(row.get("until_s") or row["time_s"])
             if not 0 <= last - first <= LONGEST_S:
                 raise ValueError(f"until_s must follow time_s, by at most {LONGEST_S // 3600} hours")
             reads.append(Read(camera, parse_tag(row[tag], bit_order), first, last, visit=last > first))
         except ValueError as error:
             raise EdgekitError(f"{path}, line {line}: {error}.") from None
     return reads
-
-
-def _seconds(text: str) -> float:
-    try:
-        if math.isfinite(seconds := number(text)):
-            return seconds
-    except ValueError:
-        pass
-    raise ValueError(f"{text[:40]!r} is not a time; give the seconds from the start of the clip")
 
 
 class SerialReader:

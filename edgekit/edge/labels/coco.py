@@ -11,9 +11,10 @@ from faster_coco_eval import mask as coco_mask
 
 from edgekit.arrays import Size
 from edgekit.datasets import Instances, Label
-from edgekit.errors import EdgekitError
+from edgekit.errors import MALFORMED, EdgekitError
 from edgekit.files import write_file
 from edgekit.tasks import ModelSpec
+from edgekit.texts import read_json
 
 # A COCO image, with its own `annotations`.
 Entry = dict[str, Any]
@@ -43,13 +44,13 @@ def read_entries(path: Path, spec: ModelSpec) -> list[Entry]:
     """What `write_coco` wrote for such a model, if anything."""
     if not path.exists():
         return []
+    content = read_json(path)
     try:
-        content = json.loads(path.read_bytes())
         entries = {image["id"]: {**image, "annotations": []} for image in content["images"]}
         for shape in content["annotations"]:
             entries[shape["image_id"]]["annotations"].append(shape)
         names = [(each["name"], tuple(each.get("keypoints", ()))) for each in content["categories"]]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except MALFORMED as error:
         raise EdgekitError(
             f"{path}: it cannot be read ({error}). Restore it, or move its folder away."
         ) from error

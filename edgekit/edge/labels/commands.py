@@ -11,7 +11,7 @@ from edgekit.datasets.site_frames import is_held_out
 from edgekit.edge.labels.coco import Entry, entry_of, read_entries, write_coco
 from edgekit.edge.labels.corrected import Corrected
 from edgekit.edge.labels.label_studio import TASKS, write_project
-from edgekit.edge.labels.reading import labels_in, read_json, same
+from edgekit.edge.labels.reading import labels_in, same
 from edgekit.edge.labels.sampler import digest_in, sampled
 from edgekit.edge.owner import become_owner
 from edgekit.edge.site import Site
@@ -21,6 +21,7 @@ from edgekit.files import holding, write_file
 from edgekit.model import Model
 from edgekit.tasks import ModelSpec
 from edgekit.tasks.prepare import prepare
+from edgekit.texts import read_json
 
 # Frames that have been exported wait in this folder, with what the model said of them.
 _EXPORTED, _PREDICTIONS = "exported", "predictions.json"
@@ -54,9 +55,10 @@ def import_labels(site: Site, path: Path, checked: bool) -> dict[str, Any]:
     """Keep the labels that differ from the predictions or, if all were `checked`, every label."""
     _check_access(site)
     content = read_json(path)
-    text = json.dumps(content)
+    text = json.dumps(content).lower()
     named = {
-        camera: [file for file in _waiting(site, camera) if file.stem in text] for camera in site.cameras
+        camera: [file for file in _waiting(site, camera) if file.stem.lower() in text]
+        for camera in site.cameras
     }
     camera, *others = sorted(named, key=lambda name: -len(named[name]))
     if others and named[others[0]]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, IPvAnyAddress, model_validator
 
-from edgekit.edge.settings import Section, SitePath
+from edgekit.edge.settings import Section, SitePath, read_secret
 
 _MAKE_ONE = "make one with `openssl rand -hex 16`"
 
@@ -34,11 +34,7 @@ class Web(Section):
             if self.token_env not in os.environ:
                 raise ValueError("the variable that token_env names is not set")
             return os.environ[self.token_env].strip()
-        try:
-            return self.token_file.read_text("utf-8-sig").strip() if self.token_file else None
-        except (OSError, UnicodeDecodeError) as error:
-            cause = getattr(error, "strerror", "not UTF-8 text")
-            raise ValueError(f"cannot read the token_file ({cause})") from None
+        return read_secret("token_file", self.token_file) if self.token_file else None
 
     @model_validator(mode="after")
     def _guarded(self) -> "Web":
