@@ -9,6 +9,7 @@ from edgekit.calibration.reference import Reference
 from edgekit.datasets import Sample
 from edgekit.errors import EdgekitError
 from edgekit.tasks import Comparison, Task
+from edgekit.tasks.base import Overlap
 from edgekit.tasks.prepare import prepare_sample
 from edgekit.tasks.scoring import Infer, agreement, compare_all, drop, drop_interval
 
@@ -23,9 +24,10 @@ _LEAST_SEEN = 0.5
 @dataclass(frozen=True)
 class Verdict:
     trial: Trial
-    # One comparison for each labelled frame, and one output for each unlabelled one.
+    # One comparison for each labelled frame, and one output and overlap for each unlabelled one.
     val: list[Comparison]
     outputs: list[Floats]
+    overlaps: list[Overlap]
 
 
 class Gate:
@@ -44,8 +46,9 @@ class Gate:
             *(prepare_sample(sample, task.spec) for sample in unlabelled), strict=True
         )
         self.expected = [float_model(frame[None])[0] for frame in self.inputs]
+        self._overlaps = list(map(task.overlap_with, self.expected))
         # Empty frames last: a quick measurement learns nothing from them.
-        self._seen = [task.overlap(output, output)[1] for output in self.expected]
+        self._seen = [overlap(own)[1] for overlap, own in zip(self._overlaps, self.expected, strict=True)]
         self._quick = sorted(range(len(self._seen)), key=lambda index: self._seen[index] < _LEAST_SEEN / 5)
 
     def require_evidence(self) -> None:
@@ -57,14 +60,16 @@ class Gate:
 
     def harm(self, infer: Infer, frames: int) -> float:
         """One less the agreement with the float model, on a few frames."""
-        pairs = ((infer(self.inputs[at][None])[0], self.expected[at]) for at in self._quick[:frames])
-        return 1 - agreement(self.task.overlap(*pair) for pair in pairs)
+        return 1 - agreement(
+            self._overlaps[at](infer(self.inputs[at][None])[0]) for at in self._quick[:frames]
+        )
 
     def judge(self, infer: Infer, int8_share: float) -> Verdict:
         """The labels decide if the whole interval of the loss lies on one side of the limit."""
         task, limit = self.task, self.max_drop / 100
         outputs = [infer(frame[None])[0] for frame in self.inputs]
-        alike = agreement(map(task.overlap, outputs, self.expected))
+        overlaps = [overlap(output) for overlap, output in zip(self._overlaps, outputs, strict=True)]
+        alike = agreement(overlaps)
         # The loss grows with the square of the disagreement.
         passed = limit >= 1 or 1 - alike <= (1 - task.close_agreement) * (self.max_drop / 0.5) ** 0.5
         by: Evidence = "agreement"
@@ -82,4 +87,4 @@ class Gate:
             passed=passed,
             decided_by=by,
         )
-        return Verdict(trial, val, outputs)
+        return Verdict(trial, val, outputs, overlaps)

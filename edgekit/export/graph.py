@@ -1,18 +1,18 @@
 """From a source's ONNX graph to a checked, simplified one that takes frames and gives one task's output."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
-import onnxsim
 from google.protobuf.message import DecodeError
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 from pydantic import ValidationError
 
 from edgekit.arrays import Size
 from edgekit.calibration.reference import Reference
-from edgekit.errors import EdgekitError, explain
+from edgekit.errors import EdgekitError, explain, needs_extra
 from edgekit.export.description import Description, from_ultralytics
 from edgekit.export.editing import Editor
 from edgekit.export.foreign import keep_classes, wrap_input, wrap_output
@@ -61,7 +61,7 @@ def load_graph(source: Source, asked: Adaptation) -> Graph:
     try:
         spec = _adapt(model, metadata, source, asked)
         _declare_output(model, spec)
-        model = onnxsim.simplify(model)[0]
+        model = _simplified(model)
     except ValidationError as error:
         raise EdgekitError(f"{source.path}: {explain(error)}. See docs/workstation/own-models.md.") from error
     except (ValueError, RuntimeError, onnx.checker.ValidationError, *_RUN_ERRORS) as error:
@@ -143,6 +143,19 @@ def _takes_two(run: Reference, frames: np.ndarray, output: str) -> bool:
         return len(run.tap(frames, [output])[0]) == 2
     except _RUN_ERRORS:
         return False
+
+
+def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
+    # onnxsim loads torch if it can, for other work than this, and that doubles a small export's memory.
+    hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]
+    try:
+        with needs_extra("export"):
+            import onnxsim
+    finally:
+        if hidden:
+            del sys.modules["torch"]
+    simplified: onnx.ModelProto = onnxsim.simplify(model)[0]
+    return simplified
 
 
 def _cast_first(graph: onnx.GraphProto) -> None:

@@ -134,20 +134,22 @@ def _fill(writer: BundleWriter, name: str, graph: Graph, data: Data, max_drop: f
 
     select, on_select = (val, on_val) if val else _model_labelled(gate, outputs)
     usual = calibrated or choose_frames(data.train, _APPEARANCE_FRAMES)
+    val_scores = _scores(task, on_val, found and found.verdict.trial.drop_interval)
+    test_scores = _scores(task, on_test)
     manifest = Manifest(
         edgekit=__version__,
         name=name[:200],
         credit=graph.credit,
         spec=spec,
         calibration=found and found.calibration,
-        val=_scores(task, on_val),
-        test=_scores(task, on_test),
-        select=_frame_set(task, writer, "select", select, on_select),
-        report=_frame_set(task, writer, "report", test, on_test),
+        val=val_scores,
+        test=test_scores,
+        select=_frame_set(task, writer, "select", select, on_select, val_scores),
+        report=_frame_set(task, writer, "report", test, on_test, test_scores),
         appearance=usual_ranges(look_at(*prepare_sample(one, spec)) for one in usual[:_APPEARANCE_FRAMES]),
     )
     writer.finish(manifest)
-    return render_report(manifest, calibrated, gate, outputs.get("int8"))
+    return render_report(manifest, calibrated, gate, found and found.verdict)
 
 
 def _linted(model: onnx.ModelProto) -> bytes:
@@ -175,23 +177,30 @@ def _model_labelled(gate: Gate, outputs: dict[Precision, list[Floats]]) -> tuple
     return samples, results
 
 
-def _scores(task: Task, results: Results) -> Scores | None:
+def _scores(task: Task, results: Results, interval: tuple[float, float] | None = None) -> Scores | None:
+    """`interval` is that of the drop, if it is known already."""
     if not results["float"]:
         return None
-    return Scores(
-        frames=len(results["float"]),
-        metrics={precision: task.score(frames) for precision, frames in results.items()},
-        drop_interval=drop_interval(task, results["float"], results["int8"]) if "int8" in results else None,
-    )
+    if "int8" in results:
+        interval = interval or drop_interval(task, results["float"], results["int8"])
+    metrics = {precision: task.score(frames) for precision, frames in results.items()}
+    return Scores(frames=len(results["float"]), metrics=metrics, drop_interval=interval)
 
 
 def _frame_set(
-    task: Task, writer: BundleWriter, folder: str, samples: Sequence[Sample], results: Results
+    task: Task,
+    writer: BundleWriter,
+    folder: str,
+    samples: Sequence[Sample],
+    results: Results,
+    scores: Scores | None,
 ) -> FrameSet:
+    """`scores` are those of all the `samples`, of which the bundle may keep fewer."""
     kept = writer.add_frames(folder, samples)
-    scores = _scores(
-        task, {precision: [frames[index] for index in kept] for precision, frames in results.items()}
-    )
+    if not scores or len(kept) < len(samples):
+        scores = _scores(
+            task, {precision: [frames[index] for index in kept] for precision, frames in results.items()}
+        )
     return FrameSet(
         frames=list(kept.values()),
         metrics=scores.metrics if scores else {},

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import cv2
 
-from edgekit.arrays import Bytes, Floats
+from edgekit.arrays import Bytes
 from edgekit.bundle import Manifest
 from edgekit.bundle.manifest import Calibration
-from edgekit.calibration.gate import Gate
+from edgekit.calibration.gate import Gate, Verdict
 from edgekit.datasets import Sample
 from edgekit.datasets.pictures import open_picture, pixels_of
 from edgekit.tasks import task_of
@@ -44,10 +44,7 @@ def report_path(bundle: Path) -> Path:
     return bundle.with_name(f"{bundle.name}.html")
 
 
-def render_report(
-    manifest: Manifest, calibrated: Sequence[Sample], gate: Gate, int8: Sequence[Floats] | None
-) -> str:
-    """`int8` holds the INT8 model's outputs for the gate's unlabelled frames."""
+def render_report(manifest: Manifest, calibrated: Sequence[Sample], gate: Gate, int8: Verdict | None) -> str:
     spec = manifest.spec
     about = f"Trained to {spec.task}, at {spec.width}x{spec.height}: {', '.join(spec.classes[1:])}."
     parts = [_tag("h1", manifest.name), _tag("p", f"{about} {manifest.credit or ''}"), *_accuracy(manifest)]
@@ -103,17 +100,17 @@ def _search(calibration: Calibration) -> Iterable[str]:
         yield _table(["Why", "Layers"], [[reason, ", ".join(names)] for reason, names in by_reason.items()])
 
 
-def _worst(gate: Gate, int8: Sequence[Floats]) -> Iterable[str]:
+def _worst(gate: Gate, int8: Verdict) -> Iterable[str]:
     yield _tag("h2", "Where INT8 differs most")
     yield _tag("p", "Float is on the left, and INT8 on the right.")
-    overlaps = list(map(gate.task.overlap, int8, gate.expected))
-    for index in sorted(range(len(int8)), key=lambda at: overlaps[at][0] - overlaps[at][1])[:_WORST]:
+    overlaps = int8.overlaps
+    for index in sorted(range(len(overlaps)), key=lambda at: overlaps[at][0] - overlaps[at][1])[:_WORST]:
         fit, name = gate.fits[index], gate.unlabelled[index].name
         pictures = [
             draw(to_channels(gate.inputs[index], 4), fit, gate.task.as_label(output[index], fit))[
                 : fit.scaled[1], : fit.scaled[0]
             ]
-            for output in (gate.expected, int8)
+            for output in (gate.expected, int8.outputs)
         ]
         caption = _tag("figcaption", f"{name}: agreement {agreement([overlaps[index]]):.3f}")
         pair = "".join(map(_image, pictures, [_PICTURE] * 2, ["Float", "INT8"]))

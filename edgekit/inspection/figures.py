@@ -7,23 +7,22 @@ import numpy as np
 
 from edgekit.arrays import Bytes, Floats, Picture
 from edgekit.datasets import Sample
-from edgekit.tasks import ModelSpec
 from edgekit.tasks.drawing import draw
-from edgekit.tasks.prepare import prepare
+from edgekit.tasks.prepare import Fit, to_channels, to_eight_bits
 
-_TILE = ModelSpec(classes=("background", "any"), width=320, height=240, channels=4)
-_COLUMNS, _ROWS = 6, 4
+_TILE, _COLUMNS, _ROWS = (320, 240), 6, 4
 _MAP_SIDE, _MAP_BINS = 384, 48
 
 
 def contact_sheet(samples: Sequence[Sample]) -> Bytes:
     """(H, W, 3) RGB: frames from all through the set, with their labels."""
-    sheet = np.zeros((_ROWS, _COLUMNS, _TILE.height, _TILE.width, 3), np.uint8)
+    sheet = np.zeros((_ROWS, _COLUMNS, *_TILE[::-1], 3), np.uint8)
     chosen = np.unique(np.linspace(0, len(samples) - 1, _COLUMNS * _ROWS).astype(int))
     for place, index in enumerate(chosen):
         picture, label = samples[index].load()
-        pixels, fit = prepare(picture, _TILE)
-        sheet[divmod(place, _COLUMNS)] = draw(pixels, fit, label)[..., :3]
+        fit = Fit.of((picture.shape[1], picture.shape[0]), _TILE)
+        tile = draw(to_channels(cv2.resize(to_eight_bits(picture), fit.scaled), 4), fit, label)
+        sheet[divmod(place, _COLUMNS)][: fit.scaled[1], : fit.scaled[0]] = tile[..., :3]
     return np.vstack([np.hstack(list(row)) for row in sheet[: -(-len(chosen) // _COLUMNS)]])
 
 

@@ -15,6 +15,9 @@ from edgekit.tasks.spec import ModelSpec
 
 # One frame's result beside its label, in a form that only its task reads.
 Comparison: TypeAlias = Any
+# How much two outputs' results share, and how much they hold between them: in units of one sure animal,
+# or of a tenth of the frame.
+Overlap: TypeAlias = tuple[float, float]
 
 
 class Task(ABC):
@@ -54,24 +57,34 @@ class Task(ABC):
     def headline_score(self, frames: Sequence[Comparison]) -> float:
         return self.score(frames)[self.headline]
 
+    @abstractmethod
     def resampler(self, frames: Sequence[Comparison]) -> Callable[[Sequence[int]], float]:
         """Gives the headline score of a draw of as many frames, by their indices."""
-        stacked = np.asarray(frames)
-        return lambda draw: self.headline_score(list(stacked[draw]))
 
     def details(self, frames: Sequence[Comparison]) -> dict[str, Any]:
         """Figures that have a unit, or belong to one keypoint."""
         return {}
 
-    def overlap(self, output: Floats, reference: Floats) -> tuple[float, float]:
-        """How much two outputs' results share, and how much they hold between them."""
-        if output.shape != reference.shape or not np.isfinite(output).all():
-            return 0.0, math.inf
-        return self._overlap(output, reference)
+    def overlap(self, output: Floats, reference: Floats) -> Overlap:
+        return self.overlap_with(reference)(output)
+
+    def overlap_with(self, reference: Floats) -> Callable[[Floats], Overlap]:
+        """The reference is decoded once, for any number of outputs."""
+        theirs = self._contents(reference) if np.isfinite(reference).all() else None
+
+        def overlap(output: Floats) -> Overlap:
+            if theirs is None or output.shape != reference.shape or not np.isfinite(output).all():
+                return 0.0, math.inf
+            return self._overlap(theirs if output is reference else self._contents(output), theirs)
+
+        return overlap
 
     @abstractmethod
-    def _overlap(self, output: Floats, reference: Floats) -> tuple[float, float]:
-        """In units of one sure animal, or of a tenth of the frame."""
+    def _contents(self, output: Floats) -> Any:
+        """What `_overlap` compares."""
+
+    @abstractmethod
+    def _overlap(self, ours: Any, theirs: Any) -> Overlap: ...
 
     @abstractmethod
     def as_label(self, output: Floats, fit: Fit) -> Label:

@@ -12,7 +12,7 @@ import numpy as np
 
 from edgekit.arrays import Floats
 from edgekit.datasets import Instances, Label
-from edgekit.tasks.base import MIN_SCORE, Task
+from edgekit.tasks.base import MIN_SCORE, Overlap, Task
 from edgekit.tasks.coco_metrics import Frames, ap_resampler, box_metrics
 from edgekit.tasks.prepare import Fit
 
@@ -50,16 +50,18 @@ class Detect(Task):
         return ap_resampler(frames, len(self.spec.classes), len(self.spec.keypoints))
 
     def found(self, output: Floats) -> float:
-        return float(self._in_cells(output, SCORED_FROM).scores.max(initial=0))
+        return float(self._contents(output).scores.max(initial=0))
 
     def as_label(self, output: Floats, fit: Fit) -> Instances:
         found = self.decode(output, fit)
         found.scores[:], found.keypoints[..., 2] = 1, found.keypoints[..., 2] >= MIN_SCORE
         return found
 
-    def _overlap(self, output: Floats, reference: Floats) -> tuple[float, float]:
+    def _contents(self, output: Floats) -> Instances:
+        return self._in_cells(output, SCORED_FROM)
+
+    def _overlap(self, ours: Instances, theirs: Instances) -> Overlap:
         """Each side's animals against their best match on the other side, weighted by their scores."""
-        ours, theirs = (self._in_cells(maps, SCORED_FROM) for maps in (output, reference))
         likeness = self._likeness(ours, theirs) * (1 - abs(ours.scores[:, None] - theirs.scores))
         best = np.concatenate([likeness.max(axis=1, initial=0), likeness.max(axis=0, initial=0)])
         weights = np.concatenate([ours.scores, theirs.scores]) ** 2 / 2

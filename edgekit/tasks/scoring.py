@@ -1,12 +1,12 @@
 """Scoring anything that maps inputs to outputs, and saying how sure the score is."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from edgekit.arrays import Bytes, Floats
 from edgekit.datasets import Sample
-from edgekit.tasks.base import Comparison, Task
+from edgekit.tasks.base import Comparison, Overlap, Task
 from edgekit.tasks.prepare import prepare
 
 # (N, H, W, C) uint8 inputs to N float32 outputs.
@@ -28,7 +28,7 @@ def compare_all(infers: Sequence[Infer], task: Task, samples: Iterable[Sample]) 
     return results
 
 
-def agreement(overlaps: Iterable[tuple[float, float]]) -> float:
+def agreement(overlaps: Iterable[Overlap]) -> float:
     """From each frame's `Task.overlap`: 1 for equal results, and 0 for a broken output.
 
     Frames count by how much is in them, so empty ones cannot hide a fault.
@@ -46,8 +46,17 @@ def drop_interval(
     task: Task, before: Sequence[Comparison], after: Sequence[Comparison]
 ) -> tuple[float, float]:
     """The 95% interval of `drop`, by a bootstrap over the paired frames."""
-    draws = np.random.default_rng(0).integers(len(before), size=(_DRAWS, len(before))).tolist()
-    first, second = task.resampler(before), task.resampler(after)
-    drops = [first(draw) - second(draw) for draw in draws]
-    low, high = np.percentile(drops, [2.5, 97.5])
+    pairs = zip(bootstrap(task, before), bootstrap(task, after), strict=True)
+    return interval([first - second for first, second in pairs])
+
+
+def bootstrap(task: Task, frames: Sequence[Comparison]) -> Iterator[float]:
+    """The headline score of each draw of the frames. Equally many frames are always drawn alike."""
+    draws = np.random.default_rng(0).integers(len(frames), size=(_DRAWS, len(frames)))
+    return map(task.resampler(frames), (draw.tolist() for draw in draws))
+
+
+def interval(draws: Sequence[float]) -> tuple[float, float]:
+    """The middle 95%."""
+    low, high = np.percentile(draws, [2.5, 97.5])
     return float(low), float(high)

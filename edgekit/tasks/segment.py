@@ -5,7 +5,7 @@ background, whose logit is 0.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from edgekit.arrays import Bytes, Floats
 from edgekit.datasets import Label
-from edgekit.tasks.base import Task
+from edgekit.tasks.base import Overlap, Task
 from edgekit.tasks.prepare import Fit
 
 # (K, K) int64 pixel counts; rows are the labels, columns the predictions.
@@ -94,19 +94,13 @@ class Segment(Task):
         hits = np.diagonal(counts, axis1=1, axis2=2)
         predicted, labelled = counts.sum(axis=1), counts.sum(axis=2)
         unions = predicted + labelled - hits
-        present = np.count_nonzero(unions[:, 1:], axis=1)
-        class_iou = hits[:, 1:] / np.maximum(unions[:, 1:], 1)
-
-        def per_image(values: NDArray[np.float64]) -> NDArray[np.float64]:
-            """A frame that is rightly empty scores 1."""
-            return np.where(present, values.sum(axis=1) / np.maximum(present, 1), 1.0)
 
         def per_class(totals: NDArray[Any]) -> float:
             """The mean over the classes for which it is defined."""
             total = totals.sum(axis=0)
             return float((hits.sum(axis=0)[total > 0] / total[total > 0]).mean()) if total.any() else 1.0
 
-        iou, dice = per_image(class_iou), per_image(2 * class_iou / (1 + class_iou))
+        iou, dice = _per_image(counts)
         return {
             "iou": float(iou.mean()),
             "iou_std": float(iou.std()),
@@ -120,15 +114,22 @@ class Segment(Task):
             **dict.fromkeys(("macc", "mrecall"), per_class(labelled)),
         }
 
+    def resampler(self, frames: Sequence[Confusion]) -> Callable[[Sequence[int]], float]:
+        iou = _per_image(np.asarray(frames))[0]
+        return lambda draw: float(iou.take(draw).mean())
+
     def as_label(self, output: Floats, fit: Fit) -> Bytes:
         return self.decode(output, fit).mask
 
     def found(self, output: Floats) -> float:
-        return float(_probabilities(self._logits(output)).sum())
+        return float(self._contents(output).sum())
 
-    def _overlap(self, output: Floats, reference: Floats) -> tuple[float, float]:
-        """Of the foreground probabilities, which hide differences where the class is not in doubt."""
-        ours, theirs = (_probabilities(self._logits(each)) for each in (output, reference))
+    def _contents(self, output: Floats) -> Floats:
+        """The foreground probabilities, which hide differences where the class is not in doubt."""
+        odds = np.exp(np.minimum(self._logits(output), 60))
+        return np.asarray(odds / (1 + odds.sum(axis=0)))
+
+    def _overlap(self, ours: Floats, theirs: Floats) -> Overlap:
         unit = 0.1 * ours[0].size
         return float(np.minimum(ours, theirs).sum() / unit), float(np.maximum(ours, theirs).sum() / unit)
 
@@ -136,6 +137,9 @@ class Segment(Task):
         return output
 
 
-def _probabilities(logits: Floats) -> Floats:
-    odds = np.exp(np.minimum(logits, 60))
-    return np.asarray(odds / (1 + odds.sum(axis=0)))
+def _per_image(counts: Confusion) -> NDArray[np.float64]:
+    """(2, n) foreground IoU and Dice, from (n, K, K) counts. A frame that is rightly empty scores 1."""
+    hits = np.diagonal(counts, axis1=1, axis2=2)[:, 1:]
+    unions = (counts.sum(axis=1) + counts.sum(axis=2))[:, 1:] - hits
+    iou, present = hits / np.maximum(unions, 1), np.count_nonzero(unions, axis=1)
+    return np.where(present, np.sum([iou, 2 * iou / (1 + iou)], axis=2) / np.maximum(present, 1), 1.0)

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
-
 from edgekit.datasets import Sample
 from edgekit.edge.cameras.stills import still_scaler
 from edgekit.edge.labels.corrected import Corrected
@@ -17,13 +15,14 @@ from edgekit.edge.monitor.settings import Monitor
 from edgekit.errors import EdgekitError
 from edgekit.model import Model
 from edgekit.tasks import Comparison
+from edgekit.tasks.scoring import bootstrap, interval
 
 log = logging.getLogger(__name__)
 
 # While the cameras leave no idle moment, scoring gets this share of the time, and a step at least this often.
 _BUSY_SHARE, _LONGEST_REST_S = 0.01, 5
 _LOOK_FOR_LABELS_S = 2
-_DRAWS, _DRAWS_A_STEP = 400, 20
+_DRAWS_A_STEP = 20
 # With fewer earlier site frames than this, the export's figure is the one to keep up with.
 _BASELINE_FRAMES = 20
 
@@ -122,9 +121,8 @@ class Scorer:
     def _describe(self, labels: str, frames: list[Comparison]) -> Steps[dict[str, Any]]:
         """The interval is a bootstrap's over the frames."""
         model, scores = self._model, []
-        score_of = model.task.resampler(frames)
-        for draw in np.random.default_rng(0).integers(len(frames), size=(_DRAWS, len(frames))).tolist():
-            scores.append(score_of(draw))
+        for score in bootstrap(model.task, frames):
+            scores.append(score)
             if not len(scores) % _DRAWS_A_STEP:
                 yield
         return {
@@ -132,7 +130,7 @@ class Scorer:
             "frames": len(frames),
             "metrics": model.task.score(frames),
             "metric": model.task.headline,
-            "interval": np.percentile(scores, [2.5, 97.5]).tolist() if len(frames) > 1 else None,
+            "interval": interval(scores) if len(frames) > 1 else None,
             "export_metrics": model.bundle.manifest.report.metrics.get(model.engine.precision, {}),
         }
 
