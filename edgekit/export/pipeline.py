@@ -134,7 +134,7 @@ def _fill(writer: BundleWriter, name: str, graph: Graph, data: Data, max_drop: f
 
     select, on_select = (val, on_val) if val else _model_labelled(gate, outputs)
     usual = calibrated or choose_frames(data.train, _APPEARANCE_FRAMES)
-    val_scores = _scores(task, on_val, found and found.verdict.trial.drop_interval)
+    val_scores = _scores(task, on_val, found.verdict.trial.drop_interval if found else None)
     test_scores = _scores(task, on_test)
     manifest = Manifest(
         edgekit=__version__,
@@ -149,7 +149,7 @@ def _fill(writer: BundleWriter, name: str, graph: Graph, data: Data, max_drop: f
         appearance=usual_ranges(look_at(*prepare_sample(one, spec)) for one in usual[:_APPEARANCE_FRAMES]),
     )
     writer.finish(manifest)
-    return render_report(manifest, calibrated, gate, found and found.verdict)
+    return render_report(manifest, calibrated, gate, found.verdict if found else None)
 
 
 def _linted(model: onnx.ModelProto) -> bytes:
