@@ -19,7 +19,8 @@ try:
     gi.require_versions({"Gst": "1.0", "GstBase": "1.0", "GstVideo": "1.0"})
     from gi.repository import GLib, Gst, GstBase, GstVideo
 except (ImportError, ValueError) as error:
-    raise EdgekitError(f"GStreamer does not load ({error}). In edgekit's folder, run: make system") from error
+    packages = "gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav"
+    raise EdgekitError(f"GStreamer does not load ({error}). Run: sudo apt install {packages}") from error
 
 __all__ = ["GLib", "Gst", "GstBase", "GstVideo", "has_element", "parse_pipeline", "wrap_picture"]
 

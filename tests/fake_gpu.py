@@ -5,6 +5,7 @@ It shows that the engine's own logic holds together. It proves nothing about a r
 """
 
 import ctypes
+import importlib.util
 import sys
 import weakref
 from functools import partial
@@ -12,12 +13,14 @@ from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from edgekit.bundle import Bundle
 from edgekit.engines.cpu import CpuEngine
 from edgekit.engines.nvidia import import_tensorrt
 
 _NON_BLOCKING, _CAPTURE_INVALIDATED = 1, 901
+needs_gpu = pytest.mark.skipif(not importlib.util.find_spec("pycuda"), reason="needs a GPU and pycuda")
 
 
 def install_fake_gpu(monkeypatch, bundle=None):

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import yaml
 from edgekit.demo.broker import free_port, mosquitto, subscription
 from edgekit.doctor import examine, machine
 from edgekit.engines import nvidia
-from tests.helpers import background, edgekit, receive_until, went_offline, write_site
+from tests.helpers import background, edgekit, receive_until, rtsp_server, went_offline, write_site
 
 SECRET = "hunter2-xyzzy"
 
@@ -38,14 +37,8 @@ def failed(findings):
 
 @contextmanager
 def rtsp_camera(clip, *login):
-    port = free_port()
-    command = [sys.executable, Path(__file__).with_name("rtsp_server.py"), clip, str(port), "h264", *login]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            server.stdout.readline()
-            yield f"127.0.0.1:{port}/stream"
-        finally:
-            server.kill()
+    with rtsp_server(clip, port := free_port(), "h264", *login):
+        yield f"127.0.0.1:{port}/stream"
 
 
 def test_a_sound_site_passes_and_nothing_is_written(tmp_path, bundle, clip, broker):
@@ -116,7 +109,7 @@ def test_a_running_service_keeps_its_session_status_and_camera(tmp_path, bundle,
 
 
 @pytest.mark.parametrize(
-    ("module", "check", "cure"), [("cv2", "python", "opencv"), ("gi", "gstreamer", "make system")]
+    ("module", "check", "cure"), [("cv2", "python", "opencv"), ("gi", "gstreamer", "apt install")]
 )
 def test_a_broken_library_is_named(tmp_path, monkeypatch, bundle, clip, module, check, cure):
     (tmp_path / f"{module}.py").write_text("raise ImportError('built for another version')")
@@ -124,7 +117,9 @@ def test_a_broken_library_is_named(tmp_path, monkeypatch, bundle, clip, module, 
     assert cure in failed(doctor(write_site(tmp_path, bundle, {"a": clip}), ok=False))[check]
 
 
-def test_a_machine_that_claims_to_be_a_jetson_needs_nvidias_parts(monkeypatch):
+def test_a_machine_that_claims_to_be_a_jetson_needs_nvidias_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgekit.doctor.SITE", tmp_path / "site.yaml")
+    monkeypatch.setattr("edgekit.doctor.STATE", tmp_path)
     monkeypatch.setattr(nvidia, "jetson_release", lambda: "# R36 (release)")
     monkeypatch.setattr(nvidia, "installed_tensorrt", lambda: None)
     monkeypatch.setitem(sys.modules, "pycuda", None)

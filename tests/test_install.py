@@ -19,11 +19,9 @@ from edgekit.edge.service import Service
 from edgekit.edge.site import read_site
 from edgekit.edge.updates.slots import Slot
 from edgekit.install.unit import render, shipped
-from tests.helpers import edgekit, refusal, wait_for, write_site
+from tests.helpers import TOP, edgekit, live, refusal, wait_for, write_site
 from tests.test_updates import altered
 
-TOP = Path(__file__).parents[1]
-LIVE = "gst:videotestsrc is-live=true pattern=black ! video/x-raw,width=160,height=120,framerate=5/1"
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
@@ -39,7 +37,7 @@ def analyze(*arguments):
 @pytest.fixture
 def site(tmp_path, bundle):
     (tmp_path / "barn 100% $x").mkdir()
-    return write_site(tmp_path / "barn 100% $x", bundle, {"a": LIVE}, state_dir="/var/lib/edgekit")
+    return write_site(tmp_path / "barn 100% $x", bundle, {"a": live(5)}, state_dir="/var/lib/edgekit")
 
 
 @pytest.fixture
@@ -91,7 +89,7 @@ def test_a_site_that_could_not_run_changes_nothing(tmp_path, bundle, root):
         (bundle, "state", "Set state_dir"),
         ("a.ekb", "/var/lib/edgekit", "no such file"),
     ]:
-        site = write_site(tmp_path, model, {"a": LIVE}, state_dir=state_dir)
+        site = write_site(tmp_path, model, {"a": live(5)}, state_dir=state_dir)
         assert cause in refusal("install", site, "--root", root)
     assert files(root) == []
 
@@ -124,7 +122,7 @@ def test_systemd_hears_of_a_slow_start_and_only_of_real_progress(tmp_path, bundl
         wait_for(lambda: count("WATCHDOG=1") > before + 1)
         monkeypatch.setattr(owner, name, method)
 
-    site = read_site(write_site(tmp_path, bundle, {"a": LIVE}, monitor={"metrics_every_s": 0.2}))
+    site = read_site(write_site(tmp_path, bundle, {"a": live(5)}, monitor={"metrics_every_s": 0.2}))
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
         listener.bind(f"\0edgekit-test-{os.getpid()}")
         monkeypatch.setenv("NOTIFY_SOCKET", f"@edgekit-test-{os.getpid()}")
@@ -161,7 +159,8 @@ chmod 644 "$site"
 $python -m edgekit install "$site"
 first=$(show MainPID)
 grep -E '^(Seccomp|NoNewPrivs|CapEff):' /proc/$first/status
-ps -o user=,supgrp:60= -p $first
+stat -c %U /proc/$first
+grep ^Groups: /proc/$first/status | tr -cs 0-9 ' ' | xargs getent group | cut -d: -f1
 $python -m edgekit model add --site "$site" --force "$update"
 echo "not the service's: $(find /var/lib/edgekit ! -user edgekit | wc -l)"
 sleep 9
@@ -180,7 +179,7 @@ def test_a_real_systemd_runs_the_hardened_unit_and_restarts_it_when_it_hangs(tmp
     with tempfile.TemporaryDirectory() as name:  # pytest's own folders are closed to other users
         folder = Path(name)
         folder.chmod(0o755)
-        site = write_site(folder, shutil.copy(bundle, folder), {"a": LIVE}, state_dir="/var/lib/edgekit")
+        site = write_site(folder, shutil.copy(bundle, folder), {"a": live(5)}, state_dir="/var/lib/edgekit")
         script = [
             "timeout",
             "150",

@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from edgekit import EdgekitError
 from edgekit.demo.broker import HOST, free_port, mosquitto, subscription
 from edgekit.edge import clock
 from edgekit.edge.mqtt import probe
+from edgekit.edge.mqtt.connection import Connection
 from edgekit.edge.outbox import Outbox
 from edgekit.edge.stations.base import Weather
 from tests.helpers import EDGEKIT, receive_until, stored, wait_for, write_site
@@ -181,15 +183,33 @@ def test_faulty_inbound_messages_change_nothing(tmp_path, broker, caplog, monkey
         wait_for(lambda: 2 in subscriber.payloads)
 
 
-def test_weather_counts_only_while_it_is_fresh(tmp_path, broker, caplog):
+def test_weather_counts_only_while_it_is_fresh(tmp_path, broker, caplog, monkeypatch):
     report = {"air_c": 31.5, "humidity_percent": 60}
     send(broker, "farm/weather", report, "-r")
     with device(tmp_path, broker, weather_topic="farm/weather") as outbox:
         wait_for(lambda: "its age is unknown" in caplog.text)
         assert outbox.weather() is None
-        send(broker, "farm/weather", report | {"time": clock.iso(time.time() - 1796)})
+        send(broker, "farm/weather", report | {"time": clock.iso(time.time() - 1500)})
         wait_for(lambda: outbox.weather() == Weather(31.5, 60))
-        wait_for(lambda: outbox.weather() is None)
+        monkeypatch.setattr("edgekit.edge.mqtt.inbox._FRESH_S", 1500)
+        assert outbox.weather() is None
+
+
+def test_no_more_are_in_flight_than_the_broker_allows(tmp_path):
+    with (
+        mosquitto(tmp_path, port := free_port(), "allow_anonymous true\nmax_inflight_messages 3"),
+        closing(Connection(site_of(tmp_path, port).mqtt, "a", threading.Event())) as connection,
+    ):
+        assert connection.client.max_inflight_messages == 3
+
+
+def test_a_refused_subscription_is_logged(tmp_path, caplog):
+    if not (plugin := next(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"), None)):
+        pytest.skip("needs Mosquitto's dynamic security plugin")
+    (tmp_path / "rules").write_text('{"defaultACLAccess": {"publishClientSend": true, "subscribe": false}}')
+    settings = f"allow_anonymous true\nuser root\nplugin {plugin}\nplugin_opt_config_file {tmp_path}/rules"
+    with mosquitto(tmp_path, port := free_port(), settings), device(tmp_path, port):
+        wait_for(lambda: "refuses a subscription" in caplog.text)
 
 
 def test_home_assistant_gets_its_entities_whenever_it_starts(tmp_path, broker):

@@ -14,7 +14,7 @@ from edgekit.engines import nvidia, open_engine, plans
 from edgekit.engines.cuda import Gpu
 from edgekit.engines.gpu import TensorRtEngine
 from edgekit.engines.plans import Plan
-from tests.fake_gpu import install_fake_gpu
+from tests.fake_gpu import install_fake_gpu, needs_gpu
 from tests.helpers import least_alike, needs_tensorrt
 
 pytestmark = needs_tensorrt
@@ -188,18 +188,11 @@ def test_a_wrong_engine_is_never_used(fake_gpu, bundle, tmp_path):
         open_engine(Bundle(bundle), backend="tensorrt", cache=tmp_path)
 
 
-@pytest.fixture
-def real_gpu():
-    try:
-        Gpu()
-    except EdgekitError as error:
-        pytest.skip(f"no GPU: {error}")
-
-
 @pytest.mark.gpu
+@needs_gpu
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("precision", ["int8", "float"])
-def test_a_real_gpu_matches_the_reference_with_two_runs_in_flight(real_gpu, bundle, tmp_path, precision):
+def test_a_real_gpu_matches_the_reference_with_two_runs_in_flight(bundle, tmp_path, precision):
     opened = Bundle(bundle)
     inputs, references = opened.checks(precision)
     with closing(open_engine(opened, precision, "tensorrt", cache=tmp_path, cameras=4)) as engine:
@@ -211,8 +204,9 @@ def test_a_real_gpu_matches_the_reference_with_two_runs_in_flight(real_gpu, bund
 
 
 @pytest.mark.gpu
+@needs_gpu
 @pytest.mark.timeout(1800)
-def test_a_real_gpu_opens_an_engine_on_another_thread_while_one_runs(real_gpu, bundle, tmp_path):
+def test_a_real_gpu_opens_an_engine_on_another_thread_while_one_runs(bundle, tmp_path):
     opened = Bundle(bundle)
     inputs, references = opened.checks("int8")
     old = open_engine(opened, "int8", "tensorrt", cache=tmp_path)

@@ -27,13 +27,16 @@ def free_port() -> int:
         return int(server.getsockname()[1])
 
 
+def find_mosquitto() -> str | None:
+    return shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+
+
 @contextmanager
 def mosquitto(
     folder: Path, port: int, settings: str = "allow_anonymous true"
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    program = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
-    if program is None:
-        raise EdgekitError("mosquitto is not installed. In edgekit's folder, run: make system")
+    if (program := find_mosquitto()) is None:
+        raise EdgekitError("mosquitto is not installed. Run: sudo apt install mosquitto")
     if listening(port):
         raise EdgekitError(f"Cannot start a broker on port {port}, which is in use. Choose another.")
     config = folder / "mosquitto.conf"

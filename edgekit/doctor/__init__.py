@@ -11,8 +11,8 @@ from edgekit.doctor.findings import Finding, checked, failure
 from edgekit.install import SITE, STATE
 
 
-def examine(path: Path | None) -> Iterator[Finding]:
-    """Check this machine, and all that the site file names."""
+def examine(path: Path | None, exercise: bool = False, model: Path | None = None) -> Iterator[Finding]:
+    """Check this machine, and all that the site file names. With `exercise`, run the self-test too."""
     yield from checked("python", machine.python)
     yield from checked("gstreamer", machine.gstreamer)
     yield from checked("clock", machine.clock)
@@ -41,3 +41,10 @@ def examine(path: Path | None) -> Iterator[Finding]:
             yield failure("cameras", error)
         else:
             yield from examine_equipment(site, running)
+    if exercise:
+        try:
+            from edgekit.doctor.self_test import self_test
+
+            yield from self_test(site, model, running)
+        except Exception as error:
+            yield failure("self-test", error)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edgekit.bundle import Bundle
 from edgekit.doctor.findings import Finding, Result, checked
-from edgekit.doctor.machine import closed_device, needs_gpu
+from edgekit.doctor.machine import closed_device
 from edgekit.edge.cameras.capture import capture_thread
 from edgekit.edge.cameras.feed import End, Feed, Frame, Gap
 from edgekit.edge.identity.herd import Herd
@@ -17,6 +17,7 @@ from edgekit.edge.mqtt import probe
 from edgekit.edge.site import Camera, Site
 from edgekit.edge.updates.history import History
 from edgekit.engines import open_engine
+from edgekit.engines.nvidia import needs_gpu
 from edgekit.errors import EdgekitError
 from edgekit.tasks import ModelSpec
 

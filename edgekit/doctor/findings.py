@@ -1,15 +1,19 @@
 """What a check reports."""
 
 import re
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from edgekit.errors import EdgekitError
 
 Status: TypeAlias = Literal["ok", "warn", "fail", "skip"]
-# A status and what was seen; a warning or failure adds its cure.
-Result: TypeAlias = tuple[Status, str] | tuple[Status, str, str]
+# A status and what was seen; a warning or failure adds its cure, and a measurement its figures.
+Result: TypeAlias = (
+    tuple[Status, str] | tuple[Status, str, str] | tuple[Status, str, str | None, dict[str, Any]]
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Finding:
     status: Status
     detail: str
     cure: str | None = None
+    figures: dict[str, Any] | None = None
 
 
 def checked(name: str, check: Callable[..., Iterable[Result]], *arguments: Any) -> Iterator[Finding]:
@@ -34,11 +39,12 @@ def failure(name: str, error: Exception) -> Finding:
         # It ends with the cure, as a sentence or a clause.
         parts = re.fullmatch(r"(.*)\. ([A-Z].*)", str(error), re.DOTALL)
         parts = parts or re.fullmatch(r"([^;]*); ([^;]*)", str(error))
-        return Finding(
-            name, "fail", *(parts.groups() if parts else (str(error), "Correct that, and try again."))
-        )
+        detail, cure = parts.groups() if parts else (str(error), "Correct that, and try again.")
+        return Finding(name, "fail", detail, cure)
     if isinstance(error, OSError) and error.filename:
         return Finding(name, "fail", f"{error.filename}: {error.strerror}", "Let this user reach it.")
     # The text of an unforeseen error could hold a secret.
-    cause = str(error) if isinstance(error, ImportError) else f"the check raised {type(error).__name__}"
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    raised = f"the check raised {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
+    cause = str(error) if isinstance(error, ImportError) else raised
     return Finding(name, "fail", cause, "Cure any other failure first; then reinstall edgekit.")

@@ -14,7 +14,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 
 from edgekit.doctor.findings import Result, Status
-from edgekit.edge.clock import is_synced, iso
+from edgekit.edge.clock import EARLIEST, is_synced, iso
 from edgekit.install import USER
 
 # Modules, and the packages that hold them. OpenVINO comes through the module that stops its telemetry.
@@ -27,6 +27,11 @@ _LIBRARIES = {
     "paho.mqtt.enums": "paho-mqtt",
     "serial": "pyserial",
     "faster_coco_eval": "faster-coco-eval",
+    "flask": "flask",
+    "waitress": "waitress",
+    "prometheus_client": "prometheus-client",
+    "rich": "rich",
+    "webencodings": "webencodings",
     "edgekit.engines.cpu": "openvino",
 }
 # Apt packages, and their elements.
@@ -47,8 +52,6 @@ _JETSON_ELEMENTS = {"nvidia-l4t-gstreamer": ["nvv4l2decoder", "nvvidconv"]}
 _DEV = Path("/dev")
 _GPU_NODES = ["nvmap", "nvgpu/igpu0/ctrl", "nvhost-ctrl-gpu", "dri/renderD*", "v4l2-nvdec", "nvidiactl"]
 _LEAST_BYTES, _AMPLE_BYTES = 200 * 10**6, 2 * 10**9
-# A clock that shows an earlier time than this, the start of 2026, was never set.
-_EARLIEST = 1_767_225_600
 
 
 def python() -> Iterator[Result]:
@@ -90,7 +93,7 @@ def gstreamer() -> Iterator[Result]:
 
 def clock() -> Iterator[Result]:
     now, cure = time.time(), "Run: sudo timedatectl set-ntp true, and let the device reach a time server."
-    if now < _EARLIEST:
+    if now < EARLIEST:
         yield "fail", f"it shows {iso(now)}, so records are misdated and TLS fails", cure
     elif not is_synced():
         yield "warn", f"{iso(now)} is not synchronised, so records say clock_synced: false", cure
@@ -98,14 +101,8 @@ def clock() -> Iterator[Result]:
         yield "ok", f"{iso(now)}, synchronised"
 
 
-def needs_gpu(backend: str) -> bool:
-    from edgekit.engines.nvidia import jetson_release
-
-    return backend == "tensorrt" or (backend == "auto" and jetson_release() is not None)
-
-
 def tensorrt(backend: str) -> Iterator[Result]:
-    from edgekit.engines.nvidia import import_tensorrt, jetson_release
+    from edgekit.engines.nvidia import import_tensorrt, jetson_release, needs_gpu
 
     if needs_gpu(backend):
         yield "ok", f"TensorRT {import_tensorrt().__version__} on {jetson_release() or platform.machine()}"
@@ -117,6 +114,7 @@ def tensorrt(backend: str) -> Iterator[Result]:
 
 def cuda(backend: str, running: bool) -> Iterator[Result]:
     from edgekit.engines.cuda import Gpu
+    from edgekit.engines.nvidia import needs_gpu
 
     if not needs_gpu(backend):
         yield "skip", "only TensorRT needs it"

@@ -87,6 +87,7 @@ def restart(cause: Wedged) -> NoReturn:
     sys.stdout.flush()
     if supervised():
         os._exit(os.EX_TEMPFAIL)
+    os.dup2(sys.stdout.fileno(), 1)  # gst.py may have moved it
     # Drivers open their devices without O_CLOEXEC, and a camera that stays open stays busy.
     for descriptor in map(int, os.listdir("/proc/self/fd")):  # noqa: PTH208
         with suppress(OSError):

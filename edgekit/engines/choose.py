@@ -10,7 +10,7 @@ from edgekit.bundle import Bundle, Precision
 from edgekit.engines.base import Backend, Engine, check
 from edgekit.engines.cuda import Gpu
 from edgekit.engines.gpu import TensorRtEngine
-from edgekit.engines.nvidia import import_tensorrt, installed_tensorrt, jetson_release, typing_for
+from edgekit.engines.nvidia import import_tensorrt, installed_tensorrt, needs_gpu, typing_for
 from edgekit.engines.plans import Plan, gpu_platform, short_digest
 from edgekit.engines.selection import select_engine
 from edgekit.errors import EdgekitError
@@ -70,8 +70,7 @@ def open_engine(
 
 
 def _find_gpu(backend: Backend) -> Gpu | None:
-    """On a Jetson only an explicit `cpu` avoids TensorRT, so that a fault there is never hidden."""
-    if backend == "tensorrt" or (backend == "auto" and jetson_release() is not None):
+    if needs_gpu(backend):
         import_tensorrt()
         return Gpu()
     if backend == "auto" and installed_tensorrt() and importlib.util.find_spec("pycuda"):

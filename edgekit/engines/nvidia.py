@@ -18,6 +18,11 @@ def jetson_release() -> str | None:
     return _L4T_RELEASE.read_text().partition("\n")[0] if _L4T_RELEASE.exists() else None
 
 
+def needs_gpu(backend: str) -> bool:
+    """On a Jetson only an explicit `cpu` avoids TensorRT, so that a fault there is never hidden."""
+    return backend == "tensorrt" or (backend == "auto" and jetson_release() is not None)
+
+
 def installed_tensorrt() -> str | None:
     return next((name for name in _MODULES if importlib.util.find_spec(name)), None)
 

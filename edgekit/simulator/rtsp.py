@@ -12,7 +12,9 @@ from edgekit.gst import GLib, Gst
 try:
     gi.require_versions({"GstRtsp": "1.0", "GstRtspServer": "1.0"})
 except ValueError as error:
-    raise EdgekitError("gst-rtsp-server is not installed. In edgekit's folder, run: make system") from error
+    raise EdgekitError(
+        "gst-rtsp-server is not installed. Run: sudo apt install gir1.2-gst-rtsp-server-1.0"
+    ) from error
 from gi.repository import GstRtsp, GstRtspServer
 
 HOST = "127.0.0.1"

@@ -71,6 +71,10 @@ class Connection:
             down.set()
             answers.put(None)
 
+        def on_subscribe(_client: Client, _data: None, _mid: int, reasons: list[ReasonCode], _: Any) -> None:
+            if refusal := next((reason for reason in reasons if reason.is_failure), None):
+                log.warning("The broker refuses a subscription (%s); check its ACL.", refusal)
+
         client = self.client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
@@ -82,7 +86,7 @@ class Connection:
             (reason, properties)
         )
         client.on_publish = lambda _client, _data, mid, reason, _properties: acks.append((mid, reason))
-        client.on_message, client.on_disconnect = on_message, on_disconnect
+        client.on_message, client.on_disconnect, client.on_subscribe = on_message, on_disconnect, on_subscribe
         properties: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         # Somewhat over the limit, so that a message that is just too long gets its warning.
         properties.MaximumPacketSize = 16 * MAX_BYTES
@@ -117,6 +121,9 @@ class Connection:
                 f"{name} does not answer; check that it speaks MQTT 5, and whether it needs {wanted}."
             )
         self.max_packet: float = getattr(answer[1], "MaximumPacketSize", math.inf)
+        # paho ignores the broker's limit, and has no setter that works once it is connected.
+        most = getattr(answer[1], "ReceiveMaximum", math.inf)
+        client._max_inflight_messages = int(min(client.max_inflight_messages, most))
 
     def close(self) -> None:
         self.client.disconnect()

@@ -87,7 +87,7 @@ class Delivery:
             rows += again
         sent = []
         for row in rows:
-            if _size(row) >= min(self._too_large, max_packet):
+            if packet_size(row.topic, row.payload) >= min(self._too_large, max_packet):
                 self._refuse(row, "it is too large; raise the broker's max_packet_size")
             elif row.seq not in self._flying:
                 self._flying[row.seq] = row
@@ -138,7 +138,8 @@ class Delivery:
             (row,) = self._flying.values()
             self._suspects[row.seq] += 1
             if self._suspects[row.seq] >= _STRIKES:
-                self._too_large, self._too_large_until = _size(row), time.monotonic() + _TOO_LARGE_S
+                self._too_large = packet_size(row.topic, row.payload)
+                self._too_large_until = time.monotonic() + _TOO_LARGE_S
                 self._suspects.clear()
         elif self._flying:
             self._suspects = Counter(dict.fromkeys(self._flying, 0))
@@ -166,6 +167,6 @@ class Delivery:
         )
 
 
-def _size(row: Row) -> int:
-    """Of its packet, at most."""
-    return len(row.topic) + len(row.payload.encode()) + 9
+def packet_size(topic: str, payload: str) -> int:
+    """At most."""
+    return len(topic) + len(payload.encode()) + 9

@@ -9,6 +9,7 @@ from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 
 from edgekit.edge import clock
+from edgekit.edge.identity.herd import COLLAR, HERD
 from edgekit.edge.identity.join import Read
 from edgekit.edge.identity.tags import ISO, parse_tag
 from edgekit.edge.inbound import MAX_BYTES, Identity, Replay, WeatherReport
@@ -94,7 +95,7 @@ class Inbox:
         if scheme.lower() == ISO:
             tag = parse_tag(text, camera.identity.hex)
         elif text and text.isprintable():
-            tag = Animal(scheme=scheme, id=text)
+            tag = Animal(scheme=scheme.lower() if scheme.lower() in (HERD, COLLAR) else scheme, id=text)
         else:
             raise ValueError("animal.id must be printable text")
         first, last = read.time.timestamp(), (read.until or read.time).timestamp()

@@ -13,7 +13,7 @@ from edgekit.edge.inbound import Replay
 from edgekit.edge.ledger import Ledger
 from edgekit.edge.messages import Status, StoreHealth
 from edgekit.edge.mqtt.connection import Connection, Link
-from edgekit.edge.mqtt.delivery import Delivery
+from edgekit.edge.mqtt.delivery import Delivery, packet_size
 from edgekit.edge.mqtt.home_assistant import discovery
 from edgekit.edge.mqtt.inbox import Inbox
 from edgekit.edge.mqtt.pace import Pace
@@ -145,7 +145,7 @@ class Publisher:
         if self._connection and self._broker.home_assistant:
             topic, config = discovery(self._site, self._broker.discovery_prefix)
             payload = json.dumps(config)
-            if len(topic) + len(payload) + 9 < self._connection.max_packet:
+            if packet_size(topic, payload) < self._connection.max_packet:
                 self._connection.client.publish(topic, payload, retain=True)
 
     def _status(self, state: Literal["online", "offline", "lost"]) -> tuple[str, str]:
