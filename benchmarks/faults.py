@@ -30,7 +30,7 @@ from edgekit.edge.store import STORE_FILE
 from tests.helpers import wait_for
 from tests.records import cow, make_site, passage
 
-# What docs/service/store.md asks of a broker, with its own folder.
+# What docs/service/mqtt.md asks of a broker, with its own folder.
 SAVING = """allow_anonymous true
 user root
 persistence true

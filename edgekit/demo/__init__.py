@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-# By station. They are trained on the simulator alone, as docs/simulator.md describes.
+# By station. They are trained on the simulator alone, as CONTRIBUTING.md describes.
 MODELS = {
     station: Path(__file__).with_name(f"simulated-{station}.onnx")
     for station in ("udder", "lane", "gait", "pasture")
