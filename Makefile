@@ -18,7 +18,7 @@ define apt-install
 fi
 endef
 
-.PHONY: demo install test test-slow lint system test-system
+.PHONY: demo install test test-slow test-device lint system test-system
 
 demo: $(VENV)/.export
 	$(BIN)/edgekit demo
@@ -30,6 +30,14 @@ test: lint
 
 test-slow: $(VENV)/.dev test-system
 	$(BIN)/pytest -m slow
+
+# With no torch, and with NumPy 1 on Python 3.10, as on JetPack 6: make test-device PYTHON=python3.10
+test-device: DEVICE = $(VENV)/device-$(lastword $(shell $(PYTHON) --version))
+test-device: test-system
+	test -x $(DEVICE)/bin/pip || $(PYTHON) -m venv $(DEVICE)
+	$(DEVICE)/bin/pip install --editable '.[test]' "numpy<2; python_version < '3.11'"
+	$(DEVICE)/bin/pip install --no-deps 'trackers~=2.6'
+	$(DEVICE)/bin/pytest @tests/device.args
 
 lint: $(VENV)/.dev test-system
 	$(BIN)/ruff check .

@@ -22,7 +22,7 @@ from edgekit.edge.updates.slots import Follower, slots_of
 from edgekit.engines import nvidia
 from edgekit.engines.cpu import CpuEngine
 from edgekit.tasks.prepare import prepare
-from tests import test_engines
+from tests.fake_gpu import install_fake_gpu
 from tests.helpers import background, edgekit, live, needs_tensorrt, refusal, stored, wait_for, write_site
 
 LIVE = live(10)
@@ -219,22 +219,18 @@ for cut in count(1):
 
 
 @needs_tensorrt
-class TestWithAFakeGpu:
-    gpu = test_engines.TestWithAFakeGpu.gpu
+def test_add_builds_for_the_service_and_a_jetpack_upgrade_rebuilds(tmp_path, bundle, monkeypatch):
+    install_fake_gpu(monkeypatch, bundle)
 
-    def test_add_builds_for_the_service_and_a_jetpack_upgrade_rebuilds(
-        self, gpu, tmp_path, bundle, monkeypatch
-    ):
-        def engines():
-            return {path: path.stat().st_mtime_ns for path in (tmp_path / "state/engines").glob("*.engine")}
+    def engines():
+        return {path: path.stat().st_ino for path in (tmp_path / "state/engines").glob("*.engine")}
 
-        monkeypatch.setattr(nvidia, "_L4T_RELEASE", release := tmp_path / "nv_tegra_release")
-        release.write_text("# R36 (release), REVISION: 4.3\n")
-        site = write_site(
-            tmp_path, bundle, {"a": LIVE, "b": LIVE}, camera={"precision": "int8"}, backend="auto"
-        )
-        add(site, altered(bundle, tmp_path, "second"), force=True)
-        built = engines()
-        assert (running(site), engines(), len(built)) == ("second", built, 1)
-        release.write_text("# R36 (release), REVISION: 5.0\n")
-        assert (running(site), len(engines())) == ("second", 2)
+    monkeypatch.setattr(nvidia, "_L4T_RELEASE", release := tmp_path / "nv_tegra_release")
+    release.write_text("# R36 (release), REVISION: 4.3\n")
+    site = write_site(tmp_path, bundle, {"a": LIVE, "b": LIVE}, camera={"precision": "int8"}, backend="auto")
+    add(site, altered(bundle, tmp_path, "second"), force=True)
+    built = engines()
+    assert (running(site), engines(), len(built)) == ("second", built, 1)
+    release.write_text("# R36 (release), REVISION: 5.0\n")
+    assert (running(site), len(engines())) == ("second", 1)
+    assert engines().keys() != built.keys()
