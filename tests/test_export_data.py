@@ -11,8 +11,10 @@ from edgekit import EdgekitError
 from edgekit.bundle import Bundle
 from edgekit.clips import write_clip
 from edgekit.datasets import open_dataset
+from edgekit.datasets.pictures import read_picture
 from edgekit.demo import MODELS
 from edgekit.export.clip_frames import clip_frames
+from edgekit.export.data import first_frames
 from edgekit.export.report import report_path
 from tests.helpers import edgekit, refusal, save, stored, write_site
 
@@ -37,6 +39,13 @@ def test_with_no_labels_no_accuracy_is_claimed(clip, tmp_path):
     edgekit("run", write_site(tmp_path, tmp_path / "a.ekb", {"parlour": clip}))
     assert "int8 scores" in stored(tmp_path, "udder")[0]["model"]["reason"]
     assert not stored(tmp_path, "accuracy")
+
+
+def test_a_flir_recording_gives_frames_as_a_clip_does(real_data):
+    path = max((real_data / "radiometric").rglob("*.seq"), key=lambda path: path.stat().st_size)
+    frames = first_frames(path)
+    assert 1 <= len(frames) <= 4
+    assert all(max(read_picture(frame.image).shape) == 256 for frame in frames)
 
 
 def test_empty_frames_cannot_pass_the_gate(footage, tmp_path):

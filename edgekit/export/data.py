@@ -1,13 +1,14 @@
 """What each `--data` names: a labelled set, a folder of pictures or clips, or a clip."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import cv2
 
-from edgekit.arrays import Size
+from edgekit.arrays import Picture, Size
 from edgekit.datasets import Dataset, NoLabelsError, Sample, open_dataset
 from edgekit.datasets.fitting import fitted
 from edgekit.datasets.pictures import SUFFIXES, encode_png, find_files, printable
@@ -17,10 +18,11 @@ from edgekit.datasets.splits import complete_splits, groups_of
 from edgekit.errors import EdgekitError
 from edgekit.tasks import ModelSpec
 from edgekit.tasks.prepare import Fit, to_eight_bits
+from edgekit.thermal.flir import SEQUENCES, read_frames
 
 log = logging.getLogger(__name__)
 
-_CLIPS = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
+_CLIPS = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", *SEQUENCES}
 # From the clips of one source, and at least this from each.
 _CLIP_FRAMES, _FROM_EACH = 400, 4
 
@@ -128,11 +130,19 @@ class _Decoded:
         return self.content
 
 
+def _sequence_frames(path: Path, count: int) -> Iterator[tuple[float, Picture]]:
+    """Up to `count` frames of a FLIR recording, with their times in seconds."""
+    stamps = [stamp for _, stamp in read_frames(path)]
+    for thermogram, stamp in islice(read_frames(path), 0, None, len(stamps) // count + 1):
+        yield stamp - stamps[0], thermogram.counts
+
+
 def _from_clip(path: Path, name: str, size: Size, count: int) -> list[Sample]:
     from edgekit.export.clip_frames import clip_frames  # loads GStreamer
 
     samples = []
-    for seconds, picture in clip_frames(path, count):
+    frames = _sequence_frames if path.suffix.lower() in SEQUENCES else clip_frames
+    for seconds, picture in frames(path, count):
         # Scaled as the model will see it, so that hundreds fit in memory.
         scaled = cv2.resize(to_eight_bits(picture), Fit.of((picture.shape[1], picture.shape[0]), size).scaled)
         samples.append(Sample(f"{name}@{seconds:.2f}s.png", _Decoded(encode_png(scaled)), no_label, name))
