@@ -1,31 +1,26 @@
 """The pasture station against SIMULATED herds: python -m benchmarks.pasture [SEED...]"""
 
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import supervision
-import trackers
-import yaml
 from scipy.optimize import linear_sum_assignment
-from trackers.eval import compute_identity_metrics
 
-import edgekit
+from edgekit import load
 from edgekit.clips import write_clip
 from edgekit.datasets import Instances
-from edgekit.demo import MODELS
+from edgekit.demo.farm import SCENES
 from edgekit.edge.cameras.feed import Frame
 from edgekit.edge.stations.pasture import PastureSettings
-from edgekit.edge.tracker import Tracker
+from edgekit.edge.stations.tracker import Tracker
 from edgekit.simulator import pasture
-from edgekit.simulator.recording import write_coco
 from edgekit.tasks import ModelSpec
 from edgekit.tasks.base import MIN_SCORE
 from edgekit.tasks.detect import overlaps
 from edgekit.tasks.prepare import Fit
+from tests.helpers import edgekit, write_site
 
 SPEC = ModelSpec(task="detect", classes=("background", "goat", "dog"), width=320, height=192, channels=4)
 GOATS = 8
@@ -33,21 +28,13 @@ GOATS = 8
 RATES = [(25, 0), (15, 0), (10, 0), (25, 0.2)]
 
 
-def export(folder):
-    write_coco(folder / "data", pasture.stills(40, seed=1), pasture.SCHEMA)
-    return edgekit.export_bundle(MODELS["pasture"], folder / "pasture.ekb", data=folder / "data")
-
-
 def through_the_service(folder, bundle, footage, lost=0):
     """The herd's measures and each track's, from `edgekit run` on an H.264 clip."""
     write_clip(folder / "clip.mp4", footage.frames(), footage.fps)
     losing = f"gst:filesrc location=clip.mp4 ! qtdemux ! avdec_h264 ! identity drop-probability={lost}"
-    camera = {"source": losing if lost else "clip.mp4", "model": str(bundle), "station": footage.station}
-    site = {"site": "simulated", "device": "mast", "cameras": {"paddock": camera | {"precision": "int8"}}}
-    (folder / "site.yaml").write_text(yaml.safe_dump(site))
-    command = [sys.executable, "-m", "edgekit", "run", "site.yaml"]
-    printed = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
-    records = [json.loads(line) for line in printed.splitlines()]
+    camera = {"station": footage.station, "precision": "int8"}
+    site = write_site(folder, bundle, {"paddock": losing if lost else "clip.mp4"}, camera=camera)
+    records = [json.loads(line) for line in edgekit("run", site, cwd=folder).stdout.splitlines()]
     (herd,) = (record for record in records if record["kind"] == "herd")
     assert herd["model"]["precision"] == "int8" and herd["quality"]["usable"]
     return herd["measures"], [record["measures"] for record in records if record["kind"] == "pasture"]
@@ -62,6 +49,10 @@ def paired(tracks, truth):
 
 def identity_f1(frames, fps):
     """IDF1 of edgekit's tracker and of `trackers`' ByteTrack. `frames` are true and detected boxes."""
+    import supervision
+    import trackers
+    from trackers.eval import compute_identity_metrics
+
     ours = Tracker(MIN_SCORE, lost_s=60)
     theirs = trackers.ByteTrackTracker(
         frame_rate=fps, track_activation_threshold=MIN_SCORE, high_conf_det_threshold=MIN_SCORE
@@ -118,10 +109,10 @@ def _row(folder, bundle, seeds, fps, lost):
 
 def main(seeds):
     with tempfile.TemporaryDirectory() as name:
-        bundle = export(Path(name))
+        bundle = SCENES["pasture"].export(Path(name, "pasture.ekb"))
         for fps, lost in RATES:
             _row(Path(name), bundle, seeds, fps, lost)
-        model, floor = edgekit.load(bundle), PastureSettings.decode_from
+        model, floor = load(bundle), PastureSettings.decode_from
         herds = (pasture.Herd(pasture.MAX_GOATS, seed).frames(10) for seed in seeds)
         scores = [
             identity_f1(((true, model.predict(rgb, floor)) for rgb, true in herd), 10) for herd in herds

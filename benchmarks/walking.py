@@ -4,18 +4,14 @@ python -m benchmarks.walking FOLDER [PASSAGES [SEED]]
 """
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import yaml
 
-import edgekit.demo
-from edgekit import export_bundle
 from edgekit.clips import H264, write_clip
-from edgekit.simulator import gait, lane
-from edgekit.simulator.recording import write_coco, write_dataset
+from edgekit.demo.farm import SCENES
+from tests.helpers import edgekit, write_site
 
 # Frames a second, and the share of them that is lost.
 RATES = ((25, 0), (15, 0), (10, 0), (25, 0.2), (10, 0.2))
@@ -23,26 +19,15 @@ RATES = ((25, 0), (15, 0), (10, 0), (25, 0.2), (10, 0.2))
 NEAR_ZERO = ("tracking", "arch", "head", "asymmetry", "risk")
 
 
-def make_bundle(folder, kind):
-    data = folder / f"{kind}-stills"
-    if kind == "lane":
-        write_dataset(data, lane.stills(100, seed=1))
-    else:
-        write_coco(data, gait.stills(100, seed=1), gait.SCHEMA)
-    model = Path(edgekit.demo.__file__).with_name(f"simulated-{kind}.onnx")
-    return export_bundle(model, folder / f"{kind}.ekb", data=data)
-
-
 def run(folder, bundle, footage, lost=0.0):
     """The records that the service prints."""
     folder.mkdir(parents=True)
     encoder = f"identity drop-probability={lost} ! {H264}"
     write_clip(folder / "clip.mp4", footage.frames(), footage.fps, encoder)
-    camera = {"source": "clip.mp4", "model": str(bundle), "precision": "int8", "station": footage.station}
-    site = {"site": "farm", "device": "barn", "backend": "cpu", "cameras": {"lane": camera}}
-    (folder / "site.yaml").write_text(yaml.safe_dump(site))
-    command = [sys.executable, "-m", "edgekit", "run", folder / "site.yaml"]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    site = write_site(
+        folder, bundle, {"lane": "clip.mp4"}, camera={"station": footage.station, "precision": "int8"}
+    )
+    lines = edgekit("run", site).stdout.splitlines()
     return [record for record in map(json.loads, lines) if record["kind"] == footage.station["kind"]]
 
 
@@ -60,10 +45,10 @@ def worst_errors(measured, expected):
 
 
 def main(folder, count=8, seed=200):
-    for kind, scene in (("lane", lane), ("gait", gait)):
-        bundle, first = make_bundle(folder, kind), None
+    for kind in ("lane", "gait"):
+        bundle, first = SCENES[kind].export(folder / f"{kind}.ekb"), None
         for fps, lost in RATES:
-            footage = scene.footage(count, seed, fps)
+            footage = SCENES[kind].footage(count, seed, fps)
             records = run(folder / f"{kind}-{seed}-{fps}-{lost}", bundle, footage, lost)
             measures = [record["measures"] for record in records]
             usable = sum(record["quality"]["usable"] for record in records)

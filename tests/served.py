@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import socket
 import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import yaml
 from prometheus_client import CollectorRegistry
 
 from edgekit.datasets import Instances
-from edgekit.demo.broker import HOST, free_port
+from edgekit.demo.broker import HOST, free_port, listening
 from edgekit.edge import clock
 from edgekit.edge.cameras.feed import Frame
 from edgekit.edge.messages import Alert, Animal, Event, Metrics, StoreHealth
@@ -22,6 +21,7 @@ from edgekit.edge.web.server import serving
 from edgekit.edge.web.view import View
 from edgekit.tasks.prepare import Fit
 from tests.helpers import wait_for
+from tests.records import MODEL
 
 TOKEN = "0123456789abcdef-secret"
 HEALTH = StoreHealth(epoch="e", state="ok", lost=0, damaged_file=None)
@@ -30,7 +30,6 @@ STATIONS = {
     "lane": {"kind": "lane", "leave_s": 2},
     "field": {"kind": "pasture", "every_s": 60},
 }
-_MODEL = {"name": "m", "digest": "d", "precision": "int8", "backend": "cpu", "reason": ""}
 
 
 def site_with(folder, stations=STATIONS, **web):
@@ -60,7 +59,7 @@ def shot(grey=90, at=0.0, animals=1):
 
 def stamp(ago_s=0, camera="parlour"):
     when = clock.iso(time.time() - ago_s)
-    return {"time": when, "site": "farm", "device": "barn-1", "camera": camera, "model": _MODEL}
+    return {"time": when, "site": "farm", "device": "barn-1", "camera": camera, "model": MODEL}
 
 
 def cow(number):
@@ -92,11 +91,6 @@ def fetch(port, path, method="GET", body=None, **headers):
         response = connection.getresponse()
         response.body = response.read()
     return response
-
-
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
 
 
 @dataclass

@@ -9,13 +9,12 @@ from pydantic import ValidationError
 from benchmarks.pasture import (
     RATES,
     SPEC,
-    export,
     frame_at,
     goats,
     paired,
     through_the_service,
 )
-from edgekit.edge.geometry import Ground
+from edgekit.edge.stations.geometry import Ground
 from edgekit.edge.stations.pasture import PastureSettings
 from edgekit.errors import EdgekitError
 from edgekit.simulator import pasture
@@ -206,11 +205,6 @@ SQUARE = [0, 0, 0, 0], [500, 0, 10, 0], [500, 300, 10, 6], [0, 300, 0, 6]
 def test_bad_marks_are_refused(change, cause):
     with pytest.raises(ValidationError, match=cause):
         start(**MARKS | change)
-
-
-@pytest.fixture(scope="module")
-def pasture_bundle(tmp_path_factory):
-    return export(tmp_path_factory.mktemp("pasture"))
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ import pytest
 import sleap_io
 
 from benchmarks.pasture import goats, identity_f1
-from edgekit.edge.tracker import Tracker
+from edgekit.edge.stations.tracker import Tracker
 from edgekit.simulator import pasture
 
 
@@ -63,6 +63,7 @@ def detected(true, rng):
 
 @pytest.mark.parametrize("seed", [20, 21, 22])
 def test_it_keeps_identities_as_well_as_the_trackers_package(seed):
+    pytest.importorskip("trackers")
     rng = np.random.default_rng(seed)
     frames = ((true, detected(true, rng)) for _, true in pasture.Herd(12, seed).frames(10))
     ours, theirs = identity_f1(frames, fps=10)
@@ -77,6 +78,7 @@ def test_two_real_flies_that_touch_stay_two_tracks(real_data):
         [fly.numpy() for fly in sorted(frame, key=lambda fly: labels.tracks.index(fly.track))]
         for frame in labels
     ]
+    pytest.importorskip("trackers")
     flies = [goats([[*np.nanmin(fly, 0), *np.nanmax(fly, 0)] for fly in frame[:2]]) for frame in points]
     rng = np.random.default_rng(0)
     ours, theirs = identity_f1(((pair, pair[rng.permutation(2)]) for pair in flies), fps=15)

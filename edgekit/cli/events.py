@@ -42,9 +42,9 @@ def events(
     from edgekit.edge.clock import iso
     from edgekit.edge.identity.tags import parse_tag
     from edgekit.edge.site import read_state_dir
-    from edgekit.edge.spreadsheet import write_csv
     from edgekit.edge.store import STORE_FILE
     from edgekit.edge.store.history import Selection, history
+    from edgekit.edge.store.spreadsheet import write_csv
     from edgekit.errors import EdgekitError
     from edgekit.files import replacing
 

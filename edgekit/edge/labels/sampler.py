@@ -8,7 +8,6 @@ import heapq
 import math
 import random
 import re
-import shutil
 import threading
 import time
 from pathlib import Path
@@ -21,7 +20,7 @@ from edgekit.datasets.pictures import encode_png
 from edgekit.datasets.site_frames import HELD_OUT, is_held_out
 from edgekit.edge import clock
 from edgekit.edge.cameras.feed import Frame
-from edgekit.edge.store.pictures import SAMPLES
+from edgekit.edge.store.pictures import SAMPLES, has_room
 from edgekit.files import write_file
 
 # A frame that is this much older is e times less likely to stay.
@@ -33,7 +32,7 @@ _DOUBT_POWER = 3
 _TURN_S, _TURN_LOOKS = 47 * 60, 8
 # A picture has changed if this share of it differs by this many levels.
 _CHANGED_SHARE, _CHANGED = 0.002, 12
-_MAX_PENDING_BYTES, _MIN_FREE_BYTES = 16 * 2**20, 256 * 2**20
+_MAX_PENDING_BYTES = 16 * 2**20
 # The key, and then the frame's own name.
 _FILE = re.compile(r"(-?\d+\.\d+)=(.+\.png)")
 
@@ -92,7 +91,7 @@ class Sampler:
             taken, self._pending = self._pending, {True: [], False: []}
         files = sampled(self._state_dir, self._camera)
         digests = set(map(digest_in, files))
-        roomy = shutil.disk_usage(self._state_dir).free > _MIN_FREE_BYTES
+        roomy = has_room(self._state_dir)
         for held_out, pending in taken.items():
             kept = sorted((_key(file), file) for name, file in files.items() if is_held_out(name) == held_out)
             for key, wall, pixels in sorted(pending, reverse=True) if roomy else ():

@@ -10,7 +10,7 @@ from edgekit.datasets import Instances
 from edgekit.edge.cameras.feed import Frame
 from edgekit.edge.settings import SitePath
 from edgekit.edge.stations.base import Measures
-from edgekit.edge.stations.passages import EDGE, PassageSettings, PassageStation, Sighting
+from edgekit.edge.stations.side_view import EDGE, PassageSettings, PassageStation, Sighting
 from edgekit.errors import EdgekitError
 from edgekit.gait.measures import Walk, measure
 from edgekit.gait.risk import CATTLE, Risk

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from edgekit.edge.cameras.feed import Frame
 from edgekit.edge.stations.base import Measures
-from edgekit.edge.stations.passages import EDGE, PassageSettings, PassageStation, Sighting
+from edgekit.edge.stations.side_view import EDGE, PassageSettings, PassageStation, Sighting
 from edgekit.gait.silhouettes import find_silhouettes, measure
 from edgekit.gait.travel import Series
 from edgekit.tasks import ModelSpec

@@ -10,12 +10,12 @@ from pydantic import AfterValidator, Field, model_validator
 
 from edgekit.datasets import Instances
 from edgekit.edge.cameras.feed import Frame
-from edgekit.edge.geometry import Ground, Point, inside
 from edgekit.edge.settings import Name, Section
 from edgekit.edge.stations.base import Measures, Observation
+from edgekit.edge.stations.geometry import Ground, Point, inside
 from edgekit.edge.stations.pedometer import SAMPLE_S, Pedometer, feet_of
 from edgekit.edge.stations.tally import Marks, Tally
-from edgekit.edge.tracker import Tracker
+from edgekit.edge.stations.tracker import Tracker
 from edgekit.errors import EdgekitError
 from edgekit.tasks import ModelSpec
 from edgekit.tasks.base import MIN_SCORE

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.arrays import Floats
-from edgekit.edge.geometry import Points
+from edgekit.edge.stations.geometry import Points
 
 # Boxes are averaged over this long, so that the frame rate does not matter.
 SAMPLE_S = 0.4

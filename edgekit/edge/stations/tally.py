@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.edge.geometry import Ground, Points, crossings, inside
 from edgekit.edge.stations.base import Measures
+from edgekit.edge.stations.geometry import Ground, Points, crossings, inside
 from edgekit.edge.stations.pedometer import Sample
 
 

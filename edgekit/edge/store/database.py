@@ -48,6 +48,10 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
     return db
 
 
+def backlog(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM messages WHERE NOT delivered").fetchall()[0][0])
+
+
 class Store:
     """Use it from one thread at a time, and write inside `transaction`. Methods raise sqlite3.Error."""
 
@@ -130,7 +134,7 @@ class Store:
             self.execute("UPDATE messages SET delivered = 1 WHERE seq = ?", seq)
 
     def backlog(self) -> int:
-        return int(self.execute("SELECT count(*) FROM messages WHERE NOT delivered")[0][0])
+        return backlog(self._db)
 
     def close(self) -> None:
         self._db.close()

@@ -1,12 +1,13 @@
 """Reading the records back, beside a running service."""
 
-import json
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 from edgekit.edge.store.database import connect, is_damage
 from edgekit.edge.store.formats import format_of
@@ -52,7 +53,7 @@ def history(path: Path, wanted: Selection) -> Iterator[Callable[[], Iterator[dic
             channel = _CHANNELS.get(wanted.kind or "", "event")
             seqs = [seq for seq, _ in db.execute(_LATEST, {**vars(wanted), "channel": channel})]
             query = "SELECT payload FROM messages WHERE seq = ?"
-            yield lambda: (json.loads(db.execute(query, (seq,)).fetchone()[0]) for seq in seqs)
+            yield lambda: (from_json(db.execute(query, (seq,)).fetchone()[0]) for seq in seqs)
     except sqlite3.Error as error:
         cure = (
             "The service replaces a damaged store." if is_damage(error) else "Run this as the service's user."

@@ -1,7 +1,6 @@
 """Small pictures of recent records. They are kept as plain pixels, and encoded when someone looks."""
 
 import logging
-import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,19 +9,18 @@ import numpy as np
 
 from edgekit.arrays import Bytes
 from edgekit.edge.notices import Notices
+from edgekit.edge.store.pictures import PICTURES, has_room
 from edgekit.edge.web.view import View
 
 log = logging.getLogger(__name__)
 
 _LONG_SIDE, _PER_CAMERA = 320, 200
-# With less free space than this, the records need all of it.
-_MIN_FREE = 256 * 2**20
 _TIDY_EVERY_S = 60
 
 
 class Album:
     def __init__(self, state_dir: Path, keep_days: float) -> None:
-        self._state_dir, self._folder, self._keep_s = state_dir, state_dir / "pictures", keep_days * 86400
+        self._state_dir, self._folder, self._keep_s = state_dir, state_dir / PICTURES, keep_days * 86400
         self._tidy_due, self._notices = 0.0, Notices(log)
 
     def collect(self, views: Mapping[str, View]) -> None:
@@ -31,7 +29,7 @@ class Album:
             return
         self._tidy_due = time.monotonic() + _TIDY_EVERY_S
         try:
-            room = shutil.disk_usage(self._state_dir).free > _MIN_FREE
+            room = has_room(self._state_dir)
             for camera, view in views.items():
                 for _ in range(len(view.waiting)):
                     record, shot = view.waiting.popleft()

@@ -17,7 +17,7 @@ from edgekit.edge.identity.tags import ISO, parse_tag
 from edgekit.edge.messages import StoreHealth
 from edgekit.edge.site import Site
 from edgekit.edge.store import STORE_FILE
-from edgekit.edge.store.database import connect
+from edgekit.edge.store.database import backlog, connect
 from edgekit.edge.web import queries
 from edgekit.edge.web.access import guard
 from edgekit.edge.web.album import Album
@@ -72,7 +72,7 @@ def create_app(
                 "time": clock.iso(clock.now()),
                 "clock_synced": clock.is_synced(),
                 "broker_connected": connected,
-                "backlog": queries.backlog(db) if site.mqtt else None,
+                "backlog": backlog(db) if site.mqtt else None,
                 "store": health.model_dump(exclude={"epoch"}),
                 "picture_every_s": live.every_s(),
                 "cameras": [_camera(db, site, name, views[name]) for name in site.cameras],

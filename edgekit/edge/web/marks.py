@@ -7,11 +7,11 @@ from typing import Any
 import yaml
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
-from edgekit.edge.geometry import Point
 from edgekit.edge.settings import Section
 from edgekit.edge.stations import StationSettings
-from edgekit.edge.stations.passages import PassageSettings
+from edgekit.edge.stations.geometry import Point
 from edgekit.edge.stations.pasture import GroundPoint, PastureSettings
+from edgekit.edge.stations.side_view import PassageSettings
 from edgekit.errors import EdgekitError, explain
 
 # Over fewer pixels, a finger's miss would be a large share of the scale.

@@ -84,10 +84,6 @@ def speed(db: sqlite3.Connection, camera: str, first: float, last: float) -> lis
     return points
 
 
-def backlog(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT count(*) FROM messages WHERE NOT delivered").fetchone()[0])
-
-
 def _payloads(rows: Iterable[tuple[str]]) -> list[Payload]:
     return [json.loads(payload) for (payload,) in rows]
 

@@ -32,18 +32,21 @@ _AFTER_SEPARATOR = re.compile(f"(?<=[,;\n\r\t])(?={_FORMULA})")
 
 def write_csv(records: Callable[[], Iterable[dict[str, Any]]], file: TextIO, semicolons: bool) -> None:
     """`records` is gone through twice, first for the columns."""
-    seen = dict.fromkeys(column for record in records() for column in _flatten(record))
+    seen: dict[str, Any] = {}
+    for record in records():
+        seen |= _flatten(record)
     columns = [column for column in _FIRST if column in seen or not seen]
     columns += [column for column in seen if column not in _FIRST + _LAST] + list(_LAST)
     writer = csv.writer(file, delimiter=";" if semicolons else ",")
     writer.writerow(columns)
+    plain = {type(None), bool, int} if semicolons else {type(None), bool, int, float}
     for record in records():
         row = _flatten(record)
-        writer.writerow([_cell(row.get(column), semicolons) for column in columns])
+        writer.writerow([cell if type(cell) in plain else _written(cell) for cell in map(row.get, columns)])
 
 
 def _flatten(record: dict[str, Any]) -> dict[str, Any]:
-    row = {key: value for key, value in record.items() if not isinstance(value, dict) and key != "schema"}
+    row = {key: value for key, value in record.items() if type(value) is not dict and key != "schema"}
     for group in ("quality", "measures", "metrics", "hardware"):
         row |= record.get(group, {})
     if "interval" in row:
@@ -51,18 +54,22 @@ def _flatten(record: dict[str, Any]) -> dict[str, Any]:
     for stage, latency in record.get("stages", {}).items():
         row |= {f"{stage}_{key}": value for key, value in latency.items()}
     if "animal" in record:
-        # Neither spelling is a number, so no digit is rounded away.
-        animal = record["animal"] and Animal(**record["animal"])
-        row |= {"animal_id": animal and spaced(animal), "animal": animal and str(animal)}
-    return row | {"model": record["model"]["name"], "model_digest": record["model"]["digest"]}
+        row["animal_id"], row["animal"] = _spellings(**record["animal"]) if record["animal"] else (None, None)
+    row["model"], row["model_digest"] = record["model"]["name"], record["model"]["digest"]
+    return row
 
 
-def _cell(value: Any, semicolons: bool) -> Any:
+@lru_cache(2**14)
+def _spellings(**fields: str) -> tuple[str, str]:
+    """Neither is a number, so no digit is rounded away."""
+    return spaced(animal := Animal(**fields)), str(animal)
+
+
+def _written(value: Any) -> str:
+    """A float gets a decimal comma."""
     if isinstance(value, str):
         return _as_text(value)
-    if semicolons and isinstance(value, float):
-        return str(value).replace(".", ",")
-    return " ".join(value) if isinstance(value, list) else value
+    return " ".join(value) if isinstance(value, list) else str(value).replace(".", ",")
 
 
 @lru_cache(4096)
