@@ -57,7 +57,7 @@ def measure(title, folder, bundle, source, seconds=None):
         (scorer,) = service._scorers.values()
         began = time.process_time()
         while seconds and scorer.pending:
-            scorer.step(idle=True)
+            scorer.step()
         a_pass = time.process_time() - began
         service._scoring = lambda: False
         if seconds:

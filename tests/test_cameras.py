@@ -30,7 +30,7 @@ class Recorder(Feed):
     def __init__(self):
         super().__init__(threading.Event())
         self.frames = []
-        self.put = self.frames.append
+        self.put = lambda frame, _=False: self.frames.append(frame)
 
 
 def video(source, spec=GREY):
@@ -142,9 +142,9 @@ def test_a_running_pipeline_takes_another_models_shape(tmp_path):
     picture, small = pattern(640, 480, 4), COLOUR.model_copy(update={"width": 160, "height": 128})
     write_clip(tmp_path / "a.mp4", [picture] * 6, 10)
     camera, feed = video(tmp_path / "a.mp4")
-    feed.put = lambda frame: (feed.frames.append(frame), setattr(feed, "spec", small))
+    feed.put = lambda frame, _: (feed.frames.append(frame), setattr(feed, "spec", small))
     camera.play()
-    assert [frame.pixels.shape for frame in feed.frames] == [GREY.input_shape] * 2 + [small.input_shape] * 4
+    assert [frame.pixels.shape for frame in feed.frames] == [GREY.input_shape] + [small.input_shape] * 5
     assert difference(feed.frames[2].pixels, picture, small) < 4
 
 
@@ -199,12 +199,13 @@ def test_a_pipeline_that_cannot_work_is_refused_at_once(source, cause):
     [
         ("video/x-raw(memory:NVMM),format=NV12", {"nvvidconv"}, "nvvidconv interpolation-method=Bilinear"),
         ("video/x-raw,format=YUY2", {"nvvidconv"}, "nvvidconv ! video/x-raw(memory:NVMM)"),
-        ("video/x-raw,format=GRAY16_LE", {"nvvidconv", "videoconvertscale"}, "videoconvertscale"),
+        ("video/x-raw,format=RGB", {"nvvidconv"}, "videoscale"),
         ("video/x-raw,format=I420", set(), "videoscale"),
     ],
 )
 def test_nvidias_scaler_is_asked_for_where_it_exists(caps, present, first):
-    assert scaling_elements(Gst.Caps.from_string(caps), present.__contains__).startswith(first)
+    caps = Gst.Caps.from_string(f"{caps},width=640,height=480")
+    assert scaling_elements(caps, None, present.__contains__).startswith(first)
 
 
 def test_a_live_feed_drops_its_oldest_frames_but_never_a_gap():

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from edgekit.arrays import Floats
+from edgekit.datasets import Instances
 from edgekit.edge import clock
 from edgekit.edge.cameras.capture import capture_thread
 from edgekit.edge.cameras.feed import Feed, Frame
@@ -21,7 +22,7 @@ from edgekit.edge.web.view import View
 from edgekit.errors import EdgekitError
 from edgekit.model import Model
 
-# Frames reach the service this much after their capture, at most, unless the camera has stalled.
+# A frame is this much later than the one before, at most, unless the camera has stalled.
 _IN_TRANSIT_S = 1.0
 
 
@@ -37,7 +38,9 @@ class Channel:
         self._decoding = {} if floor is None else {"min_score": floor}
         self._envelope: dict[str, Any] = {"site": site.site, "device": site.device, "camera": name}
         self.swap(model)
-        self._up = False
+        self._up, self._idle_s = False, camera.idle_s
+        # The time of the station's last frame.
+        self._latest: float | None = None
         self._down_since: float | None = None
         # What `recorded_at` adds to the times of a clip.
         self._redating: float | None = None
@@ -53,7 +56,7 @@ class Channel:
 
     def swap(self, model: Model) -> None:
         """The station carries on, so the model must have the same task, classes and keypoints."""
-        self.model, self._envelope["model"] = model, model.describe()
+        self.model, self.feed.spec, self._envelope["model"] = model, model.spec, model.describe()
 
     def frame(self, frame: Frame, output: Floats, taken: float, inferred: float) -> None:
         """The engine began at `taken` and gave `output` at `inferred`, by time.monotonic()."""
@@ -64,14 +67,20 @@ class Channel:
             self._tell_weather(None if self._recorded_at else self._outbox.weather())
         result = self.model.task.decode(output, frame.fit, **self._decoding)
         decoded = time.monotonic()
-        self.view.show(frame, result)
-        self._record(self._station.frame(frame, result))
+        animal = bool(len(result) if isinstance(result, Instances) else result.logits.max() > 0)
+        self.feed.saw(frame.time, animal)
+        if frame.glance is None or frame.glance(animal):
+            self._latest = frame.time
+            self.view.show(frame, result)
+            self._record(self._station.frame(frame, result))
+            self.monitor.see(frame, result, self.model)
         self.monitor.speed.count(frame, taken, inferred, decoded)
-        self.monitor.see(frame, result, self.model)
 
-    def idle(self) -> None:
-        if self.feed.live:
-            self._record(self._station.tick(time.monotonic() - _IN_TRANSIT_S))
+    def tick(self) -> None:
+        """Tell the station how long a live camera has been silent."""
+        silence = time.monotonic() - self.feed.fed_at - _IN_TRANSIT_S - self._idle_s * self.feed.quiet
+        if self.feed.live and self._latest is not None and silence > 0:
+            self._record(self._station.tick(self._latest + silence))
 
     def gap(self, cause: str) -> None:
         self._record(self._station.gap())

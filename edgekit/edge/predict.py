@@ -8,11 +8,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edgekit.arrays import Bytes
+from edgekit.arrays import Bytes, Floats
 from edgekit.datasets import Instances, Label
 from edgekit.edge.cameras.capture import capture_thread
 from edgekit.edge.cameras.feed import End, Feed, Frame
 from edgekit.edge.cameras.sources import Source
+from edgekit.edge.runner import Runner
 from edgekit.errors import EdgekitError
 from edgekit.model import Model
 from edgekit.tasks import ModelSpec
@@ -29,8 +30,8 @@ def predict_source(
     """Yield each frame's line and, with `annotate`, its (H, W, 4) picture."""
     # A second pipeline makes the pictures, so that the model's input is the same with or without them.
     with closing(_frames(source, model.spec)) as frames, closing(_frames(source, _VIEW)) as views:
-        for index, frame in enumerate(frames):
-            result = model.task.decode(model.engine.infer(frame.pixels[None])[0], frame.fit, min_score)
+        for index, (frame, output) in enumerate(_inferred(model, frames)):
+            result = model.task.decode(output, frame.fit, min_score)
             width, height = frame.fit.camera
             place = {"image": frame.image} if frame.image else {"time_s": round(frame.time, 3)}
             line = {
@@ -41,6 +42,21 @@ def predict_source(
                 **_describe(result, model.spec),
             }
             yield line, _annotated(next(views), result) if annotate else None
+
+
+def _inferred(model: Model, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Floats]]:
+    """A source that fails still gives the frames before its fault."""
+    fault = None
+    with closing(Runner[Frame](model.engine)) as runner:
+        try:
+            for frame in frames:
+                runner.add(frame, frame.pixels)
+                yield from (done[:2] for done in runner.results(leave=model.engine.depth - 1))
+        except EdgekitError as error:
+            fault = error
+        yield from (done[:2] for done in runner.results(leave=0))
+    if fault:
+        raise fault
 
 
 def _frames(source: Source, spec: ModelSpec) -> Generator[Frame, None, None]:

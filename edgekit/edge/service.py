@@ -3,15 +3,11 @@
 import logging
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-import numpy as np
-
-from edgekit.edge.cameras.feed import End, Frame, Gap, refit
 from edgekit.edge.channel import Channel
-from edgekit.edge.monitor.accuracy import Scorer
+from edgekit.edge.group import Group
 from edgekit.edge.monitor.hardware import Sensors
 from edgekit.edge.monitor.keeper import Keeper
 from edgekit.edge.outbox import Outbox
@@ -21,11 +17,10 @@ from edgekit.edge.updates.slots import Follower, slots_of
 from edgekit.edge.web.server import serving
 from edgekit.errors import EdgekitError
 from edgekit.files import holding
-from edgekit.model import Model
 
 log = logging.getLogger(__name__)
 
-_TEARDOWN_S = 5
+_TEARDOWN_S, _CHORES_EVERY_S = 5, 0.1
 
 
 class Service:
@@ -45,27 +40,16 @@ class Service:
                 stack.enter_context(holding(site.state_dir))
                 followers = [stack.enter_context(closing(Follower(slot))) for slot in slots]
                 ready = threading.Event()
-                channels = [
-                    Channel(site, name, follower.model, ready)
-                    for follower in followers
-                    for name in follower.slot.cameras
-                ]
+                groups = [stack.enter_context(closing(Group(follower, ready))) for follower in followers]
                 outbox = stack.enter_context(closing(Outbox(site)))
-                views = {channel.name: channel.view for channel in channels}
+                views = {channel.name: channel.view for group in groups for channel in group.channels}
                 stack.enter_context(serving(site, views, outbox.state, outbox.registry))
-            yield cls(site, followers, channels, ready, outbox)
+            yield cls(site, groups, ready, outbox)
 
-    def __init__(
-        self,
-        site: Site,
-        followers: list[Follower],
-        channels: list[Channel],
-        ready: threading.Event,
-        outbox: Outbox,
-    ) -> None:
-        self._site, self._channels, self._ready, self._outbox = site, channels, ready, outbox
-        self._followers, self._active = followers, list(channels)
-        self._scorers = {follower.model: self._scorer(follower) for follower in followers}
+    def __init__(self, site: Site, groups: list[Group], ready: threading.Event, outbox: Outbox) -> None:
+        self._site, self._groups, self._ready, self._outbox = site, groups, ready, outbox
+        self._channels = [channel for group in groups for channel in group.channels]
+        self._active = list(self._channels)
         self._sensors = Sensors()
         self._errors: list[str] = []
         self._stopping = False
@@ -90,48 +74,30 @@ class Service:
             raise EdgekitError("\n".join(self._errors))
 
     def _loop(self) -> None:
-        every_s = self._site.monitor.metrics_every_s
-        next_report, watchdog = time.monotonic() + every_s, Watchdog(self._outbox)
+        groups, every_s = self._groups, self._site.monitor.metrics_every_s
+        next_report, next_chores, watchdog = time.monotonic() + every_s, 0.0, Watchdog(self._outbox)
         # Files that end early still get their accuracy figure, unless one of them was faulty.
         while not self._stopping and (self._active or (self._scoring() and not self._errors)):
             self._ready.clear()
-            busy = self._serve()
-            watchdog.watch(self._active)
-            self._swap_models()
-            if time.monotonic() >= next_report:
-                next_report = time.monotonic() + every_s
-                hardware = self._sensors.read()
+            for group in groups:
+                for channel, end in group.serve():
+                    self._end(channel, end.error)
+            if (now := time.monotonic()) >= next_chores:
+                next_chores = now + _CHORES_EVERY_S
+                watchdog.watch(self._active)
+                for channel in self._active:
+                    channel.tick()
+                for group in groups:
+                    group.follow()
+            if now >= next_report:
+                next_report, hardware = now + every_s, self._sensors.read()
                 for channel in self._active:
                     channel.report_speed(hardware)
             # A file has no idle moments, only waits for its decoder.
-            idle = not busy and all(channel.feed.live for channel in self._active)
-            self._score(idle)
-            if not busy and not (idle and self._scoring()):
-                self._ready.wait(0.1)
-
-    def _serve(self) -> bool:
-        """Take one item from each camera, so that they share fairly. Return whether there was any."""
-        batches: dict[Model, list[tuple[Channel, Frame]]] = defaultdict(list)
-        busy = False
-        for channel in list(self._active):
-            item = channel.feed.take()
-            busy |= item is not None
-            match item:
-                case Frame():
-                    batches[channel.model].append((channel, refit(item, channel.model.spec)))
-                case Gap():
-                    channel.gap(item.cause)
-                case End():
-                    self._end(channel, item.error)
-                case None:
-                    channel.idle()
-        for model, batch in batches.items():
-            taken = time.monotonic()
-            outputs = model.engine.infer(np.stack([frame.pixels for _, frame in batch]))
-            inferred = time.monotonic()
-            for (channel, frame), output in zip(batch, outputs, strict=True):
-                channel.frame(frame, output, taken, inferred)
-        return busy
+            idle = all(channel.feed.live for channel in self._active)
+            idle &= not any(group.runner.busy for group in groups)
+            if not any(group.score(idle) for group in groups) and self._active:
+                self._ready.wait(min(group.runner.patience(_CHORES_EVERY_S) for group in groups))
 
     def _end(self, channel: Channel, error: str | None) -> None:
         self._active.remove(channel)
@@ -141,36 +107,15 @@ class Service:
             if self._active:  # the service may run for months yet
                 log.error("%s", self._errors[-1])
 
-    def _swap_models(self) -> None:
-        for follower in self._followers:
-            if old := follower.update():
-                for channel in self._channels:
-                    if channel.model is old:
-                        channel.swap(follower.model)
-                        channel.feed.spec = follower.model.spec
-                self._scorers.pop(old).close()
-                self._scorers[follower.model] = self._scorer(follower)
-                old.close()
-
-    def _scorer(self, follower: Follower) -> Scorer:
-        return Scorer(follower.model, follower.slot.cameras, self._site.state_dir, self._site.monitor)
-
     def _scoring(self) -> bool:
-        return any(scorer.pending for scorer in self._scorers.values())
-
-    def _score(self, idle: bool) -> None:
-        for scorer in self._scorers.values():
-            if figure := scorer.step(idle):
-                for channel in self._channels:
-                    if channel.name in figure[0]:
-                        channel.monitor.report_accuracy(figure[1])
+        return any(group.scorer.pending for group in self._groups)
 
     def _shut_down(self) -> None:
         for channel in self._channels:
             channel.feed.close()
-        for scorer in self._scorers.values():
-            scorer.close()
         try:
+            for group in self._groups:
+                group.deliver(leave=0)
             for channel in self._active:
                 channel.end(self._sensors.read())
         finally:

@@ -19,6 +19,8 @@ from edgekit.engines import Backend
 from edgekit.errors import EdgekitError, explain
 from edgekit.yaml_files import read_yaml
 
+_LEAST_REGION = 0.05
+
 
 def _source(text: object, info: ValidationInfo) -> Source:
     if not isinstance(text, str) or not text.strip():
@@ -35,17 +37,32 @@ class Camera(Login):
     timeout_s: float = Field(Source.timeout_s, gt=0)
     # Frames beyond this rate are skipped.
     max_fps: float | None = Field(None, gt=0)
+    # While a live camera shows no animal, it is looked at this often. 0 looks at every frame.
+    idle_s: float = Field(Source.idle_s, ge=0, le=2)
+    # The part of the picture to use: left, top, right and bottom, from 0 to 1.
+    region: tuple[float, float, float, float] = Source.region
     identity: IdentitySettings = IdentitySettings()
     # When a clip began, so that its records are dated as they happened.
     recorded_at: AwareDatetime | None = None
 
     def configured_source(self) -> Source:
-        source = replace(self.source, timeout_s=self.timeout_s)
+        source = replace(self.source, timeout_s=self.timeout_s, idle_s=self.idle_s, region=self.region)
         return source.with_login(self.username, self.password() or "") if self.username else source
 
     @model_validator(mode="after")
     def _fits_the_source(self) -> "Camera":
         self.configured_source()
+        left, top, right, bottom = self.region
+        if (
+            not all(0 <= share <= 1 for share in self.region)
+            or min(right - left, bottom - top) < _LEAST_REGION
+        ):
+            raise ValueError(
+                f"region: give left, top, right and bottom from 0 to 1, at least {_LEAST_REGION} apart, "
+                "such as [0, 0.3, 1, 0.9]"
+            )
+        if self.region != Source.region and not self.source.pipeline:
+            raise ValueError("region is for video, not for pictures or FLIR sequences; remove it")
         if (self.source.live or self.source.stills) and (self.identity.file or self.recorded_at):
             raise ValueError("identity.file and recorded_at are for a recorded clip; remove them")
         return self

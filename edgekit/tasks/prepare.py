@@ -67,8 +67,8 @@ def prepare_sample(sample: Sample, spec: ModelSpec) -> tuple[Bytes, Fit]:
 
 def pad(scaled: Bytes, spec: ModelSpec) -> Bytes:
     """Copy (h, w, C) uint8 pixels into a new input."""
-    canvas = np.full(spec.input_shape, PAD, np.uint8)
-    canvas[: scaled.shape[0], : scaled.shape[1]] = scaled
+    canvas, (height, width) = np.empty(spec.input_shape, np.uint8), scaled.shape[:2]
+    canvas[:height, :width], canvas[:height, width:], canvas[height:] = scaled, PAD, PAD
     return canvas
 
 

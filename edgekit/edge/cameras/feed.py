@@ -4,7 +4,9 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import cv2
 
@@ -13,7 +15,16 @@ from edgekit.tasks.prepare import Fit, pad, to_channels
 from edgekit.tasks.spec import ModelSpec
 from edgekit.thermal import Thermogram
 
+# The step for frames whose stamps are missing, repeat or run back.
+UNTIMED_FRAME_S = 0.04
 _DEPTH = 4
+# A scene with no animal for this long is empty.
+_QUIET_S = 2
+# The longest that a live camera waits with a frame that it must not lose.
+_HOLD_ON_S = 0.25
+
+# Is told whether its frame shows an animal, and says whether it stands. If not, it comes again in its turn.
+Glance: TypeAlias = Callable[[bool], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +42,8 @@ class Frame:
     image: str | None = None
     # The full-size counts of a thermal camera.
     thermal: Thermogram | None = None
+    # Set on the few frames of an idle camera.
+    glance: Glance | None = None
 
 
 def refit(frame: Frame, spec: ModelSpec) -> Frame:
@@ -68,25 +81,46 @@ class Feed:
         self._period, self._due = 1 / max_fps if max_fps else 0, -math.inf
         # time.monotonic() when a live camera's thread last showed that it is not stuck.
         self.tended_at = time.monotonic()
+        # And when it last gave a frame.
+        self.fed_at = -math.inf
+        # Whether the scene is empty, and the time of the last frame that was not.
+        self.quiet = False
+        self._stirred: float | None = None
         self.closed = threading.Event()
         self._items: deque[Frame | Gap | End] = deque()
         self._ready, self._room = ready, threading.Condition()
 
-    def put(self, item: Frame | Gap | End) -> None:
-        """When full, a live feed drops its oldest frame, and any other waits."""
+    def admits(self, moment: float) -> bool:
+        """Whether `max_fps` allows a frame of this time. Ask before converting it."""
+        # A little early is on time, since capture times jitter.
+        if moment < self._due - self._period / 10 and self._period:
+            self.skip(1)
+            return False
+        self._due = max(self._due, moment - self._period / 2) + self._period
+        return True
+
+    def skip(self, frames: int) -> None:
+        self.offered += frames
+        self.skipped += frames
+
+    def saw(self, moment: float, animal: bool) -> None:
+        """What the model made of a frame."""
+        if animal or self._stirred is None:
+            self._stirred = max(moment, self._stirred or moment)
+        self.quiet = moment - self._stirred >= _QUIET_S
+
+    def put(self, item: Frame | Gap | End, late: bool = False) -> None:
+        """When full, a live feed drops its oldest frame, and any other waits. A `late` frame waits briefly."""
         with self._room:
             if isinstance(item, Frame):
-                if not self.live:
-                    self._room.wait_for(lambda: len(self._items) < _DEPTH or self.closed.is_set())
+                if late or not self.live:
+                    self._room.wait_for(
+                        lambda: len(self._items) < _DEPTH or self.closed.is_set(),
+                        _HOLD_ON_S if late else None,
+                    )
                 if self.closed.is_set():
                     return
-                self.offered += 1
-                if self._period and item.image is None:
-                    # A little early is on time, since capture times jitter.
-                    if item.time < self._due - self._period / 10:
-                        self.skipped += 1
-                        return
-                    self._due = max(self._due, item.time - self._period / 2) + self._period
+                self.offered, self.fed_at = self.offered + 1, item.arrived
                 frames = [at for at, queued in enumerate(self._items) if isinstance(queued, Frame)]
                 if len(frames) >= _DEPTH:
                     del self._items[frames[0]]

@@ -4,12 +4,9 @@ import time
 from pathlib import Path
 
 from edgekit.edge import clock
-from edgekit.edge.cameras.feed import Feed, Frame
+from edgekit.edge.cameras.feed import UNTIMED_FRAME_S, Feed, Frame
 from edgekit.tasks.prepare import prepare
 from edgekit.thermal.flir import read_frames
-
-# For frames whose stamps repeat or run back.
-_UNTIMED_FRAME_S = 1 / 30
 
 
 def play_sequence(path: Path, feed: Feed) -> None:
@@ -19,7 +16,8 @@ def play_sequence(path: Path, feed: Feed) -> None:
         if feed.closed.is_set():
             return
         if previous is not None:
-            moment += stamp - previous if stamp > previous else _UNTIMED_FRAME_S
+            moment += stamp - previous if stamp > previous else UNTIMED_FRAME_S
         previous = stamp
-        pixels, fit = prepare(thermogram.counts, feed.spec)
-        feed.put(Frame(pixels, fit, moment, began + moment, time.monotonic(), thermal=thermogram))
+        if feed.admits(moment):
+            pixels, fit = prepare(thermogram.counts, feed.spec)
+            feed.put(Frame(pixels, fit, moment, began + moment, time.monotonic(), thermal=thermogram))

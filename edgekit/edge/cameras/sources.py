@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from edgekit.datasets.pictures import SUFFIXES, find_files, printable
+from edgekit.edge.cameras.scaler import WHOLE, Region
 from edgekit.thermal import Linear
 from edgekit.thermal.flir import SEQUENCES
 
@@ -37,6 +38,9 @@ class Source:
     calibration: Linear | None = None
     # A live source that is silent for this long is reconnected.
     timeout_s: float = 5
+    # How often a live source is looked at while its scene is empty; 0 for every frame.
+    idle_s: float = 1
+    region: Region = WHOLE
 
     def with_login(self, username: str, password: str) -> "Source":
         if not self.pipeline.startswith("rtspsrc name=source"):

@@ -27,9 +27,7 @@ def still_scaler(spec: ModelSpec) -> Iterator[Callable[[Picture], tuple[Bytes, F
     results: queue.SimpleQueue[tuple[Bytes, Fit]] = queue.SimpleQueue()
     pipeline = parse_pipeline("pipeline.( appsrc name=source format=time )")
     source = pipeline.get_by_name("source")
-    scaler = Scaler(
-        Gst.Caps.from_string("video/x-raw"), spec, lambda pixels, fit, *_: results.put((pixels, fit))
-    )
+    scaler = Scaler(spec, lambda pixels, fit, _: results.put((pixels, fit)))
     pipeline.add(scaler.bin)
     source.get_static_pad("src").link(scaler.pad)
 

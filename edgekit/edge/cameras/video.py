@@ -4,15 +4,17 @@ import ctypes
 import logging
 import math
 import time
+from contextlib import ExitStack
 from typing import Any
 
 from edgekit.arrays import Bytes, Picture
 from edgekit.edge import clock
-from edgekit.edge.cameras.feed import Feed, Frame, Gap
+from edgekit.edge.cameras.feed import UNTIMED_FRAME_S, Feed, Frame, Gap, Glance
+from edgekit.edge.cameras.idle import Idler
 from edgekit.edge.cameras.scaler import Scaler
 from edgekit.edge.cameras.sources import Source
 from edgekit.errors import EdgekitError
-from edgekit.gst import Gst, GstBase, parse_pipeline
+from edgekit.gst import Gst, GstBase, GstVideo, parse_pipeline
 from edgekit.tasks.prepare import Fit
 from edgekit.thermal import Thermogram
 
@@ -27,7 +29,7 @@ _KEYFRAME_S = 30.0
 _BEHIND_S = 10.0
 # A clip that ends this far before its stated length was cut short.
 _MISSING_S = 2.0
-_UNTIMED_FRAME_S, _LEAST_STEP_S = 0.04, 0.001
+_LEAST_STEP_S = 0.001
 
 
 class Video:
@@ -75,8 +77,11 @@ class _Attempt:
         for key, value in source.properties.items():
             self._pipeline.get_by_name("source").set_property(key, value)
         self._scaler: Scaler | None = None
+        self._idler: Idler | None = None
+        # What `run` undoes, since a callback keeps its pipeline alive.
+        self._hooks = ExitStack()
         self.frames, self._position, self._step = 0, 0.0, 0.0
-        self._flowing = self._hung_up = self._failed = False
+        self._flowing = self._announced = self._hung_up = self._failed = False
         # From capture to arrival, of the latest frame and of the quickest.
         self._lag, self._least_lag = 0.0, math.inf
 
@@ -89,10 +94,11 @@ class _Attempt:
         self._began, self._heard = clock.now(), time.monotonic()
         self._feed.tended_at = self._heard
         decoder = self._pipeline.get_by_name("edgekit-decoder")
-        handlers = {
-            decoder: decoder.connect("pad-added", self._on_pad),
-            self._pipeline: self._pipeline.connect("deep-element-added", self._on_element),
-        }
+        for element, signal, handler in (
+            (decoder, "pad-added", self._on_pad),
+            (self._pipeline, "deep-element-added", self._on_element),
+        ):
+            self._hooks.callback(element.disconnect, element.connect(signal, handler))
         inlet = decoder.get_static_pad("sink")
         probe = inlet.add_probe(Gst.PadProbeType.BUFFER | Gst.PadProbeType.BUFFER_LIST, self._on_data)
         try:
@@ -108,11 +114,8 @@ class _Attempt:
             self._pipeline.set_state(Gst.State.NULL)
             if not self._flowing:
                 inlet.remove_probe(probe)
-            for element, handler in handlers.items():
-                element.disconnect(handler)
-            if self._scaler:
-                self._scaler.release()
-                self._scaler = None
+            self._hooks.close()
+            self._scaler = self._idler = None
 
     def _watch(self) -> str | None:
         bus = self._pipeline.get_bus()
@@ -145,9 +148,18 @@ class _Attempt:
         return None
 
     def _on_element(self, _pipeline: Any, _parent: Any, element: Any) -> None:
-        """An end of stream can deadlock GStreamer 1.22's jitter buffer, and its teardown, so it gets none."""
-        if self._feed.live and element.__gtype__.name == "GstRtpJitterBuffer":
+        if not self._feed.live or not (factory := element.get_factory()):
+            return
+        if factory.get_name() == "rtpjitterbuffer":
+            # An end of stream can deadlock it in GStreamer 1.22, and its teardown, so it gets none.
             element.get_static_pad("sink").add_probe(Gst.PadProbeType.EVENT_DOWNSTREAM, self._on_rtp_event)
+        elif self._source.idle_s and isinstance(element, GstVideo.VideoDecoder):
+            # decodebin tries decoders until one works, so the last is the one.
+            self._idler = Idler(element.get_static_pad("sink"), self._feed, self._source.idle_s, self._hear)
+            self._hooks.callback(self._idler.release)
+
+    def _hear(self) -> None:
+        self._heard = time.monotonic()
 
     def _on_rtp_event(self, _: Any, probe: Any) -> Any:
         if probe.get_event().type != Gst.EventType.EOS:
@@ -161,31 +173,50 @@ class _Attempt:
 
     def _on_pad(self, _: Any, pad: Any) -> None:
         if self._scaler is None:
-            caps = pad.get_current_caps() or pad.query_caps(None)
-            self._scaler = Scaler(caps, self._feed.spec, self._on_frame)
+            self._scaler = Scaler(self._feed.spec, self._on_frame, self._source.region)
+            self._hooks.callback(self._scaler.release)
+            self._hooks.callback(pad.remove_probe, pad.add_probe(Gst.PadProbeType.BUFFER, self._on_decoded))
             self._pipeline.add(self._scaler.bin)
             self._scaler.bin.sync_state_with_parent()
             pad.link(self._scaler.pad)
 
-    def _on_frame(self, pixels: Bytes, fit: Fit, counts: Picture | None, sample: Any) -> None:
-        if self._failed or self._scaler is None:
-            return
+    def _on_decoded(self, pad: Any, probe: Any) -> Any:
+        """Time a frame, and drop it here if it is not wanted, before it costs a conversion."""
+        self._hear()
+        pts = probe.get_buffer().pts
+        pts, glance = self._idler.identify(pts) if self._idler else (pts, None)
+        if pts is None or self._failed or self._scaler is None:
+            return Gst.PadProbeReturn.DROP
+        segment = pad.get_sticky_event(Gst.EventType.SEGMENT, 0).parse_segment()
+        moment = self._moment(segment.to_running_time(Gst.Format.TIME, pts))
+        if not glance:
+            self._step = moment - self._position if self.frames else 0.0
+            self.frames, self._position = self.frames + 1, moment
+            if not self._feed.admits(moment):
+                return Gst.PadProbeReturn.DROP
+        self._passing: tuple[float, Glance | None, bool] = (
+            moment,
+            glance,
+            bool(self._idler and self._idler.was_held(pts)),
+        )
         self._scaler.aim(self._feed.spec)
-        now = self._heard = time.monotonic()
-        running = sample.get_segment().to_running_time(Gst.Format.TIME, sample.get_buffer().pts)
-        timed = running != Gst.CLOCK_TIME_NONE
-        if self._feed.live:
-            moment = min(now, (self._pipeline.get_base_time() + running) / Gst.SECOND) if timed else now
-            if self.frames and moment <= self._position:  # a camera's timestamps can repeat or run back
-                moment = min(now, self._position + _LEAST_STEP_S)
-            wall = clock.offset() + moment
-            self._lag, self._least_lag = now - moment, min(now - moment, self._least_lag)
-        else:
-            moment = running / Gst.SECOND if timed else self._position + (self._step or _UNTIMED_FRAME_S)
-            wall = self._began + moment
-        if not self.frames:
+        return Gst.PadProbeReturn.OK
+
+    def _moment(self, running: int) -> float:
+        now, timed = self._heard, running != Gst.CLOCK_TIME_NONE
+        if not self._feed.live:
+            return float(running / Gst.SECOND if timed else self._position + (self._step or UNTIMED_FRAME_S))
+        moment: float = min(now, (self._pipeline.get_base_time() + running) / Gst.SECOND) if timed else now
+        if self.frames and moment <= self._position:  # a camera's timestamps can repeat or run back
+            moment = min(now, self._position + _LEAST_STEP_S)
+        self._lag, self._least_lag = now - moment, min(now - moment, self._least_lag)
+        return moment
+
+    def _on_frame(self, pixels: Bytes, fit: Fit, counts: Picture | None) -> None:
+        if not self._announced:
+            self._announced = True
             log.info("%s: receiving %dx%d from %s", self._name, *fit.camera, self._source.label)
-        self._step = moment - self._position if self.frames else 0.0
-        self.frames, self._position = self.frames + 1, moment
+        moment, glance, late = self._passing
+        wall = moment + (clock.offset() if self._feed.live else self._began)
         thermal = None if counts is None else Thermogram(counts, self._source.calibration)
-        self._feed.put(Frame(pixels, fit, moment, wall, now, thermal=thermal))
+        self._feed.put(Frame(pixels, fit, moment, wall, time.monotonic(), None, thermal, glance), late)

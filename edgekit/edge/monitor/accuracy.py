@@ -50,12 +50,14 @@ class Scorer:
     def pending(self) -> bool:
         return bool(self._passes)
 
-    def step(self, idle: bool) -> Figure | None:
-        """Return a figure when its pass is complete."""
-        if (began := time.monotonic()) >= self._look_due:
+    def due(self, idle: bool) -> bool:
+        if (now := time.monotonic()) >= self._look_due:
             self._schedule()
-        if not self._passes or not (idle or began >= self._rested):
-            return None
+        return bool(self._passes) and (idle or now >= self._rested)
+
+    def step(self) -> Figure | None:
+        """Call it when due, with the engine idle. Returns a figure when its pass is complete."""
+        began = time.monotonic()
         key, figure = next(iter(self._passes)), None
         try:
             next(self._passes[key])

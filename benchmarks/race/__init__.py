@@ -1,0 +1,1 @@
+"""edgekit against Ultralytics, side by side. `make bench` runs it, and docs/benchmarks.md has the method."""
