@@ -4,6 +4,7 @@ import struct
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -33,14 +34,14 @@ class Recorder(Feed):
         self.put = lambda frame, _=False: self.frames.append(frame)
 
 
-def video(source, spec=GREY):
+def video(source, spec=GREY, **settings):
     feed = Recorder()
     feed.spec = spec
-    return Video("a", parse_source(str(source), Path), feed), feed
+    return Video("a", replace(parse_source(str(source), Path), **settings), feed), feed
 
 
-def play(source, spec=GREY):
-    camera, feed = video(source, spec)
+def play(source, spec=GREY, **settings):
+    camera, feed = video(source, spec, **settings)
     camera.play()
     return feed.frames
 
@@ -232,3 +233,32 @@ def test_a_gige_camera_is_put_in_its_linear_mode(tmp_path):
         "counts": "uint16",
         "kelvin_per_count": 0.01,
     }
+
+
+@pytest.mark.parametrize("tag", ["rotate-0", "rotate-90", "rotate-180", "rotate-270", "flip-rotate-90"])
+def test_a_region_is_cut_from_the_upright_picture(tmp_path, tag):
+    write_clip(tmp_path / "a.mp4", [pattern(640, 480, 1)] * 3, 10)
+    decode = f"gst:filesrc location={tmp_path}/a.mp4 ! qtdemux ! avdec_h264"
+    source = f'{decode} ! taginject tags="image-orientation={tag}"'
+    whole = play(source, GREY.model_copy(update={"width": 640, "height": 640}))[0]
+    width, height = whole.fit.camera
+    expected = whole.pixels[height // 2 : height, width // 10 : width * 7 // 10]
+    frame = play(source, region=(0.1, 0.5, 0.7, 1))[0]
+    assert frame.fit.camera == expected.shape[1::-1]
+    assert difference(frame.pixels, expected, GREY) < 1
+
+
+def test_a_region_keeps_its_thermal_counts(tmp_path):
+    counts = pattern(160, 120, 1).astype(np.uint16) + 30000
+    write_clip(tmp_path / "a.mkv", [counts], 9)
+    (frame,) = play(tmp_path / "a.mkv", region=(0.25, 0, 1, 0.5))
+    assert np.array_equal(frame.thermal.counts, counts[:60, 40:])
+
+
+@pytest.mark.parametrize("colour", ["red", "green", "blue"])
+def test_a_1080p_clip_keeps_its_colours_when_scaled_small(tmp_path, colour):
+    picture = np.full((1080, 1920, 3), 60, np.uint8)
+    picture[..., ["red", "green", "blue"].index(colour)] = 200
+    write_clip(tmp_path / "a.mp4", [picture], 10)
+    # GStreamer rounds down each way. The colour matrix of small pictures would give 6 or more.
+    assert difference(play(tmp_path / "a.mp4", COLOUR)[0].pixels, picture, COLOUR) < 3

@@ -110,7 +110,7 @@ class Feed:
         self.quiet = moment - self._stirred >= _QUIET_S
 
     def put(self, item: Frame | Gap | End, late: bool = False) -> None:
-        """When full, a live feed drops its oldest frame, and any other waits. A `late` frame waits briefly."""
+        """When full, a live feed drops its oldest frame, and a file waits. A `late` frame waits briefly."""
         with self._room:
             if isinstance(item, Frame):
                 if late or not self.live:
