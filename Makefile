@@ -8,7 +8,7 @@ PACKAGES := python3-venv python3-dev gcc pkg-config libgirepository1.0-dev libca
 	gir1.2-gstreamer-1.0 gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-base \
 	gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav \
 	gir1.2-gst-rtsp-server-1.0 mosquitto mosquitto-clients
-TEST_PACKAGES := chromium fonts-dejavu-core gir1.2-aravis-0.8 openssl strace systemd util-linux
+TEST_PACKAGES := chromium fonts-dejavu-core gir1.2-aravis-0.8 netbase openssl procps strace systemd util-linux
 
 # Root is asked for only when a package is missing.
 define apt-install
@@ -18,7 +18,7 @@ define apt-install
 fi
 endef
 
-.PHONY: demo install test test-slow test-device lint system test-system
+.PHONY: bench demo install test test-slow test-device lint system test-system
 
 demo: $(VENV)/.export
 	$(BIN)/edgekit demo
@@ -38,6 +38,9 @@ test-device: test-system
 	$(DEVICE)/bin/pip install --editable '.[test]' "numpy<2; python_version < '3.11'"
 	$(DEVICE)/bin/pip install --no-deps 'trackers~=2.6'
 	$(DEVICE)/bin/pytest @tests/device.args
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.race $(PARTS) $(if $(JSON),--json '$(JSON)') $(if $(MINUTES),--minutes $(MINUTES))
 
 lint: $(VENV)/.dev test-system
 	$(BIN)/ruff check .

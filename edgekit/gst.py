@@ -1,7 +1,9 @@
 """The system's GStreamer, loaded and started."""
 
 import ctypes
+import os
 import re
+import sys
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,13 @@ Gst.init([])
 
 def has_element(name: str) -> bool:
     return Gst.ElementFactory.find(name) is not None
+
+
+if has_element("nvv4l2decoder") and sys.stdout is sys.__stdout__:
+    # NVIDIA's elements print to descriptor 1, where they would spoil JSON.
+    sys.stdout.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
 
 
 def parse_pipeline(description: str) -> Any:

@@ -31,7 +31,7 @@ class Recorder(Feed):
     def __init__(self):
         super().__init__(threading.Event())
         self.frames = []
-        self.put = lambda frame, _=False: self.frames.append(frame)
+        self.put = self.frames.append
 
 
 def video(source, spec=GREY, **settings):
@@ -143,7 +143,7 @@ def test_a_running_pipeline_takes_another_models_shape(tmp_path):
     picture, small = pattern(640, 480, 4), COLOUR.model_copy(update={"width": 160, "height": 128})
     write_clip(tmp_path / "a.mp4", [picture] * 6, 10)
     camera, feed = video(tmp_path / "a.mp4")
-    feed.put = lambda frame, _: (feed.frames.append(frame), setattr(feed, "spec", small))
+    feed.put = lambda frame: (feed.frames.append(frame), setattr(feed, "spec", small))
     camera.play()
     assert [frame.pixels.shape for frame in feed.frames] == [GREY.input_shape] + [small.input_shape] * 5
     assert difference(feed.frames[2].pixels, picture, small) < 4

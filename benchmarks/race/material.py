@@ -13,12 +13,7 @@ from edgekit.datasets import Dataset, Instances
 from edgekit.datasets.pictures import read_picture
 from edgekit.tasks.prepare import PAD, Fit, to_channels
 
-SIZE, CAMERA, FPS = (640, 384), (1920, 1080), 25
-# As an IP camera leaves the factory: 4 Mbit/s, a keyframe every 2 s, and no B-frames.
-ENCODER = (
-    "videoconvert ! video/x-raw,format=I420 ! x264enc speed-preset=veryfast bitrate=4000 "
-    f"key-int-max={2 * FPS} bframes=0 option-string=scenecut=0 ! h264parse ! mp4mux"
-)
+SIZE, CAMERA, FPS, FRAMES = (640, 384), (1920, 1080), 25, 1000
 
 
 def write_for_peer(dataset: Dataset, folder: Path) -> Path:
@@ -79,13 +74,14 @@ def write_panned(dataset: Dataset, path: Path, frames: int) -> None:
                 move = np.array([[scale, 0, left + 3 * step], [0, scale, top]])
                 yield cv2.warpAffine(picture, move, CAMERA, borderMode=cv2.BORDER_REPLICATE)
 
-    write_clip(path, with_noise(islice(pictures(), frames)), FPS, ENCODER)
+    write_noisy(path, islice(pictures(), frames))
 
 
-def with_noise(pictures: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """A sensor's grain, which keeps an encoder at its bit rate even on a still scene."""
-    rng = np.random.default_rng(0)
-    grain = rng.integers(0, 7, (2 * CAMERA[1], CAMERA[0], 1), np.uint8).repeat(4, axis=2)
-    for picture in pictures:
-        top = rng.integers(CAMERA[1])
-        yield cv2.add(picture, grain[top : top + CAMERA[1]])
+def write_noisy(path: Path, pictures: Iterator[np.ndarray], keyframe_s: int = 2) -> None:
+    """As an IP camera streams: H.264 with no B-frames, and a sensor's grain that keeps it at 4 Mbit/s."""
+    rng, height = np.random.default_rng(0), CAMERA[1]
+    grain = rng.integers(0, 7, (2 * height, CAMERA[0], 1), np.uint8).repeat(4, axis=2)
+    noisy = (cv2.add(to_channels(picture, 4), grain[rng.integers(height) :][:height]) for picture in pictures)
+    settings = f"speed-preset=veryfast bitrate=4000 key-int-max={keyframe_s * FPS} bframes=0"
+    encoder = f"x264enc {settings} option-string=scenecut=0 ! h264parse ! mp4mux"
+    write_clip(path, noisy, FPS, f"videoconvert ! video/x-raw,format=I420 ! {encoder}")

@@ -4,7 +4,6 @@ import json
 import os
 import pickle
 import sys
-import time
 from pathlib import Path
 
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0")
@@ -30,8 +29,8 @@ def train(task, data, minutes, folder, **changes):
     )  # fmt: skip
 
 
-def export(weights, data, **settings):
-    return YOLO(weights).export(imgsz=SIZE, data=data, split="train", **settings)
+def export(weights, to, **settings):
+    Path(YOLO(weights).export(imgsz=SIZE, **settings)).rename(to)
 
 
 def results(task, model, pictures, output):
@@ -54,7 +53,24 @@ def stream(task, model, source, **settings):
     # ByteTrack is the quickest of its trackers.
     run, extra = (net.track, {"tracker": "bytetrack.yaml"}) if task == "detect" else (net.predict, {})
     for _ in run(source, stream=True, imgsz=SIZE, verbose=False, **extra, **settings):
-        print(time.monotonic(), flush=True)
+        print(flush=True)
+
+
+def network(model):
+    """A line for each run of the network alone, from its own export or from a bundle."""
+    import openvino
+
+    from edgekit import load
+
+    if model.endswith(".ekb"):
+        request = load(model, "int8", "cpu").engine.compiled.create_infer_request()
+    else:
+        request = openvino.compile_model(next(Path(model).glob("*.xml")), "CPU").create_infer_request()
+    given = request.get_input_tensor().data
+    given[:] = np.random.default_rng(0).random(given.shape) * (255 if given.dtype == np.uint8 else 1)
+    for _ in range(500):
+        request.infer(share_outputs=True)
+        print(flush=True)
 
 
 if __name__ == "__main__":

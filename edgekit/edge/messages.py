@@ -182,7 +182,7 @@ class Metrics(Message):
     stages: dict[str, Latency] = {}
     frames_offered: int
     frames_inferred: int
-    # Left out to keep to `max_fps`.
+    # Left out to keep to `max_fps`, or because the scene was empty.
     frames_skipped: int = 0
     # Lost because the device was behind.
     frames_dropped: int

@@ -29,7 +29,7 @@ def predict_source(
 ) -> Generator[tuple[dict[str, Any], Bytes | None], None, None]:
     """Yield each frame's line and, with `annotate`, its (H, W, 4) picture."""
     # A second pipeline makes the pictures, so that the model's input is the same with or without them.
-    with closing(_frames(source, model.spec)) as frames, closing(_frames(source, _VIEW)) as views:
+    with closing(frames_of(source, model.spec)) as frames, closing(frames_of(source, _VIEW)) as views:
         for index, (frame, output) in enumerate(_inferred(model, frames)):
             result = model.task.decode(output, frame.fit, min_score)
             width, height = frame.fit.camera
@@ -59,7 +59,7 @@ def _inferred(model: Model, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Fl
         raise fault
 
 
-def _frames(source: Source, spec: ModelSpec) -> Generator[Frame, None, None]:
+def frames_of(source: Source, spec: ModelSpec) -> Generator[Frame, None, None]:
     ready = threading.Event()
     feed = Feed(ready)
     thread = capture_thread("source", source, spec, feed)

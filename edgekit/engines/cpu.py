@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import cycle
 
+import cv2
 import numpy as np
 
 from edgekit.arrays import Bytes, Floats
@@ -42,7 +44,11 @@ class CpuEngine(Engine):
         try:
             model = core.read_model(bundle.graph(precision, "fp32"))
             # Fixed shapes get the fastest kernels, and a CPU gains nothing from batches.
-            model.reshape([1, *bundle.manifest.spec.input_shape])
+            height, width, channels = bundle.manifest.spec.input_shape
+            model.reshape([1, height, width, channels])
+            # Without alpha, the graph's slow step that cuts it off falls away.
+            with suppress(RuntimeError):
+                model.reshape([1, height, width, min(channels, 3)])
             _keep_apart(model)
             try:
                 self.compiled = core.compile_model(model, "CPU", settings)
@@ -60,7 +66,11 @@ class CpuEngine(Engine):
 
     def start(self, frames: Sequence[Bytes]) -> Callable[[], Floats]:
         request, given, made = next(self._turns)
-        (given[0],) = frames
+        (frame,) = frames
+        if frame.shape == given.shape[1:]:
+            given[0] = frame
+        else:
+            cv2.cvtColor(frame, cv2.COLOR_RGBA2RGB, given[0])
         request.start_async()
 
         def collect() -> Floats:

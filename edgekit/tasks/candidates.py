@@ -8,13 +8,12 @@ prototypes after the columns.
 
 import math
 
-import cv2
 import numpy as np
 
 from edgekit.arrays import Floats
 from edgekit.datasets import Instances
 from edgekit.tasks.base import MIN_SCORE
-from edgekit.tasks.detect import Detect
+from edgekit.tasks.detect import Detect, distinct
 from edgekit.tasks.pose import Pose
 from edgekit.tasks.segment import Segment
 from edgekit.tasks.spec import ModelSpec
@@ -80,10 +79,5 @@ def _pick(columns: Floats, spec: ModelSpec, min_score: float) -> tuple[Instances
     classes, corners, sides = rows[:, 4:end].argmax(axis=1) + 1, rows[:, :2] - rows[:, 2:4] / 2, rows[:, 2:4]
     keypoints = rows[:, end : end + 3 * len(spec.keypoints)].reshape(len(rows), len(spec.keypoints), 3)
     found = Instances(np.hstack([corners, corners + sides]), classes, keypoints, scores)
-    distinct = np.arange(len(rows))
-    if spec.nms_iou < 1 and len(rows) > 1:
-        boxes = np.hstack([corners, sides]).tolist()
-        distinct = np.array(
-            cv2.dnn.NMSBoxesBatched(boxes, scores.tolist(), classes.tolist(), 0, spec.nms_iou), int
-        )
-    return found[distinct[:_MAX_ANIMALS]], rows[distinct[:_MAX_ANIMALS], end:]
+    apart = (distinct(found, spec.nms_iou) if spec.nms_iou < 1 else list(range(len(found))))[:_MAX_ANIMALS]
+    return found[apart], rows[apart, end:]

@@ -44,6 +44,8 @@ class Frame:
     thermal: Thermogram | None = None
     # Set on the few frames of an idle camera.
     glance: Glance | None = None
+    # Whether it comes in the burst with which a camera wakes.
+    held: bool = False
 
 
 def refit(frame: Frame, spec: ModelSpec) -> Frame:
@@ -109,14 +111,14 @@ class Feed:
             self._stirred = max(moment, self._stirred or moment)
         self.quiet = moment - self._stirred >= _QUIET_S
 
-    def put(self, item: Frame | Gap | End, late: bool = False) -> None:
-        """When full, a live feed drops its oldest frame, and a file waits. A `late` frame waits briefly."""
+    def put(self, item: Frame | Gap | End) -> None:
+        """When full, a live feed drops its oldest frame, and a file waits. A held frame waits briefly."""
         with self._room:
             if isinstance(item, Frame):
-                if late or not self.live:
+                if item.held or not self.live:
                     self._room.wait_for(
                         lambda: len(self._items) < _DEPTH or self.closed.is_set(),
-                        _HOLD_ON_S if late else None,
+                        _HOLD_ON_S if item.held else None,
                     )
                 if self.closed.is_set():
                     return

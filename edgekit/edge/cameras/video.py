@@ -216,7 +216,7 @@ class _Attempt:
         if not self._announced:
             self._announced = True
             log.info("%s: receiving %dx%d from %s", self._name, *fit.camera, self._source.label)
-        moment, glance, late = self._passing
+        moment, glance, held = self._passing
         wall = moment + (clock.offset() if self._feed.live else self._began)
         thermal = None if counts is None else Thermogram(counts, self._source.calibration)
-        self._feed.put(Frame(pixels, fit, moment, wall, time.monotonic(), None, thermal, glance), late)
+        self._feed.put(Frame(pixels, fit, moment, wall, time.monotonic(), None, thermal, glance, held))
