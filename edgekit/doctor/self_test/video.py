@@ -12,7 +12,7 @@ from edgekit.arrays import Bytes
 from edgekit.doctor.findings import Result
 from edgekit.doctor.self_test.samples import CLIPS, FRAMES, SIZE
 from edgekit.edge.cameras.sources import parse_source
-from edgekit.edge.predict import _frames as frames_of
+from edgekit.edge.predict import frames_of
 from edgekit.engines.nvidia import jetson_release
 from edgekit.errors import EdgekitError
 from edgekit.gst import Gst, parse_pipeline
