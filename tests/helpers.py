@@ -77,7 +77,7 @@ def write_site(folder, bundle, sources, port=None, camera=None, **keys):
 
 
 def stored(folder, kind=None):
-    with closing(sqlite3.connect(f"file:{folder}/state/edgekit.db?mode=ro", uri=True)) as db:
+    with closing(sqlite3.connect(f"{folder.absolute().as_uri()}/state/edgekit.db?mode=ro", uri=True)) as db:
         payloads = [json.loads(text) for (text,) in db.execute("SELECT payload FROM messages ORDER BY seq")]
     return [payload for payload in payloads if kind in (None, payload["kind"])]
 

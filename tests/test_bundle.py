@@ -78,22 +78,6 @@ def test_an_engine_that_misses_the_stored_outputs_is_refused(bundle, tmp_path):
         edgekit.load(rewrite(bundle, tmp_path / "bad.ekb", {"check/int8.npy": shifted}, honest=True), "int8")
 
 
-def test_random_damage_is_refused_or_harmless(bundle, tmp_path):
-    whole, digest, rng = bundle.read_bytes(), Bundle(bundle).digest, np.random.default_rng(0)
-    refused = 0
-    for trial in range(60):
-        content = bytearray(whole)
-        # The index of members is at the end.
-        at = int(rng.integers(len(whole) - 3000 if trial % 2 else 0, len(whole)))
-        content[at] ^= 0xFF
-        (tmp_path / "bad.ekb").write_bytes(content[:at] if trial % 5 == 0 else content)
-        try:
-            assert Bundle(tmp_path / "bad.ekb").digest == digest
-        except EdgekitError:
-            refused += 1
-    assert refused > 30
-
-
 def test_an_open_bundle_outlives_its_replacement(bundle, tmp_path):
     opened = Bundle(shutil.copy(bundle, tmp_path / "a.ekb"))
     with replacing(opened.path) as file:

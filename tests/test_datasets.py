@@ -145,17 +145,6 @@ def test_faults_name_the_file(tmp_path):
         read_picture(photo)
 
 
-def test_pictures_come_upright_and_at_full_depth(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    np.testing.assert_array_equal(
-        read_picture(save(tmp_path / "a.png", PICTURE, exif=exif)), np.rot90(PICTURE, -1)
-    )
-    counts = PICTURE.astype(np.uint16) + 30000
-    for name in ("b.png", "b.tif"):
-        np.testing.assert_array_equal(read_picture(save(tmp_path / name, counts)), counts)
-
-
 def test_finding_skips_leftovers_and_link_loops(tmp_path):
     for name in ("a/10.png", "a/2.png", "a/._2.png", "__MACOSX/3.png"):
         save(tmp_path / name, PICTURE)

@@ -218,4 +218,4 @@ def test_a_clip_takes_its_reads_from_a_file(tmp_path, bundle, clip):
         ("2024-05-01T04:00:03.400Z", cow(2).id),
     ] * 2
     (tmp_path / "reads.csv").write_text("time_s,tag\n06:00:01,982000001000001\n")
-    assert "reads.csv, line 2: '06:00:01' is not a time" in refusal("run", site)
+    assert "reads.csv, line 2, column time_s: '06:00:01' is not a number" in refusal("run", site)
