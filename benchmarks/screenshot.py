@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-from edgekit.demo.broker import HOST, free_port, listening
+from edgekit.demo.broker import HOST, free_port, listening, subscription
 from edgekit.edge.clock import from_iso
 from tests.helpers import EDGEKIT, TOP, background, wait_for
 
@@ -54,7 +54,8 @@ def main(path=TOP / "docs/page.png"):
             made = json.loads(farm.stdout.readline())
             with Path(made["site"]).open("a") as site:
                 site.write(f"web: {{port: {port}}}\n")
-            with background("run", made["site"], log=Path(folder, "log")):
+            # With no subscriber, the page would show a growing backlog.
+            with subscription(made["mqtt_port"]), background("run", made["site"], log=Path(folder, "log")):
                 wait_for(lambda: listening(port), 180)
                 photograph(port, json.loads(Path(made["truth"]).read_text()), path)
         finally:
