@@ -11,6 +11,7 @@ from gi.repository import GObject
 from edgekit.arrays import Bytes
 from edgekit.doctor.findings import Result
 from edgekit.doctor.self_test.samples import CLIPS, FRAMES, SIZE
+from edgekit.edge.cameras.scaler import Region
 from edgekit.edge.cameras.sources import parse_source
 from edgekit.edge.predict import frames_of
 from edgekit.engines.nvidia import jetson_release
@@ -25,7 +26,9 @@ CASES = {
     "H.264": ("H.264", {"nvv4l2decoder", "nvvidconv"}),
     "H.265": ("H.265", {"nvv4l2decoder", "nvvidconv"}),
     "raw": ("H.264", {"nvvidconv"}),
+    "cropped": ("H.264", {"nvv4l2decoder", "nvvidconv"}),
 }
+_REGION = 0.25, 0.5, 0.75, 1
 _SPEC = ModelSpec(classes=("background", "animal"), width=640, height=384, channels=4)
 # Mean differences, in levels of 255: as other filters give, and as a wrong colour matrix does.
 _ALIKE, _TINTED = 3, 12
@@ -36,6 +39,8 @@ def pixels(case: str) -> Iterator[Result]:
     source = parse_source(str(CLIPS[codec]), Path)
     if case == "raw":
         source = replace(source, pipeline=f"{source.pipeline} ! {_SOFTWARE[codec]}")
+    if case == "cropped":
+        source = replace(source, region=_REGION)
     used: list[str] = []
 
     def note_elements(sink: Any) -> bool:
@@ -51,7 +56,7 @@ def pixels(case: str) -> Iterator[Result]:
     if len(given) != FRAMES:
         yield "fail", f"{len(given)} of {FRAMES} frames came {through}", "Report this."
         return
-    pairs = zip(given, _in_software(codec), strict=True)
+    pairs = zip(given, _in_software(codec, source.region), strict=True)
     error = max(float(np.abs(ours[..., :3].astype(int) - plain[..., :3]).mean()) for ours, plain in pairs)
     detail = f"{FRAMES} frames {through} are within {error:.1f} levels of software's"
     figures = {"elements": used, "mean_error": round(error, 2)}
@@ -91,8 +96,9 @@ def _name_if_it_makes_pixels(element: Any) -> list[str]:
     return [factory.get_name()] if "Video" in kinds and "Parser" not in kinds else []
 
 
-def _in_software(codec: str) -> Iterator[Bytes]:
+def _in_software(codec: str, region: Region) -> Iterator[Bytes]:
     """Each frame's (H, W, 4) input."""
+    left, top, right, bottom = (round(share * side) for share, side in zip(region, SIZE * 2, strict=True))
     pipeline = parse_pipeline(
         f"filesrc name=source ! {_SOFTWARE[codec]} ! videoconvert ! video/x-raw,format=RGBA "
         "! appsink name=sink sync=false max-buffers=2"
@@ -102,6 +108,7 @@ def _in_software(codec: str) -> Iterator[Bytes]:
     try:
         while sample := pipeline.get_by_name("sink").emit("pull-sample"):
             content = sample.get_buffer().extract_dup(0, sample.get_buffer().get_size())
-            yield prepare(np.frombuffer(content, np.uint8).reshape(*SIZE[::-1], 4), _SPEC)[0]
+            picture = np.frombuffer(content, np.uint8).reshape(*SIZE[::-1], 4)
+            yield prepare(picture[top:bottom, left:right], _SPEC)[0]
     finally:
         pipeline.set_state(Gst.State.NULL)
