@@ -67,6 +67,7 @@ _GOAT = Schedule("sgd", 1e-2, 5e-4, "linear", 12, epochs=330, warm_up=0.01, clip
 _SOW = Schedule("adamw", 1e-4, 0, "cosine", 4, epochs=200)
 
 _NVIDIA = "Apache-2.0; weights NVIDIA Source Code License (non-commercial)"
+_ASK = "Apache-2.0; ask the weights' authors about commercial use"
 
 
 def _cow(family: str, licence: str, weights: str | None, schedule: Schedule = _COW, **options: Any) -> Entry:
@@ -93,8 +94,8 @@ CATALOGUE = {
     "pidnet-l": _cow("pidnet", "Apache-2.0; weights MIT", "file", replace(_COW, batch_size=2), large=True),
     "segformer-b0": _cow("segformer", _NVIDIA, "nvidia/mit-b0", large=False),
     "segformer-b5": _cow("segformer", _NVIDIA, "nvidia/mit-b5", large=True),
-    "segnext-t": _cow("segnext", "Apache-2.0", "file", _SEGNEXT, large=False),
-    "segnext-l": _cow("segnext", "Apache-2.0", "file", _SEGNEXT, large=True),
+    "segnext-t": _cow("segnext", _ASK, "file", _SEGNEXT, large=False),
+    "segnext-l": _cow("segnext", _ASK, "file", _SEGNEXT, large=True),
     "mask2former-swin-t": _cow(
         "mask2former", "Apache-2.0", "microsoft/swin-tiny-patch4-window7-224", _MASK2FORMER, large=False
     ),
