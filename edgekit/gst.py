@@ -33,7 +33,7 @@ def has_element(name: str) -> bool:
     return Gst.ElementFactory.find(name) is not None
 
 
-if has_element("nvv4l2decoder") and sys.stdout is sys.__stdout__:
+if has_element("nvv4l2decoder") and sys.stdout is sys.__stdout__ and sys.stdout:
     # NVIDIA's elements print to descriptor 1, where they would spoil JSON.
     sys.stdout.flush()
     sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding)

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -57,10 +58,10 @@ def test_a_hung_teardown_restarts_the_process(tmp_path, bundle):
 
 
 @contextmanager
-def capturing(source):
+def capturing(source, feed=None, delay_s=0):
     """Yield the growing list of all that the camera puts on its feed."""
-    feed, items = Feed(threading.Event()), []
-    feed.put = items.append
+    feed, items = feed or Feed(threading.Event()), []
+    feed.put = lambda item: (items.append(item), time.sleep(delay_s))
     spec = ModelSpec(classes=("background", "udder"), width=64, height=64, channels=1)
     thread = capture_thread("a", parse_source(source, Path), spec, feed)
     thread.start()
@@ -87,6 +88,16 @@ def test_a_pipeline_that_keeps_falling_behind_is_rebuilt(monkeypatch):
     monkeypatch.setattr(video, "_BEHIND_S", 0.3)
     with capturing(SLOW) as items:
         assert "behind" in first_gap(items).cause
+
+
+def test_an_overloaded_decoder_skips_to_keyframes_and_counts_the_loss(monkeypatch):
+    monkeypatch.setattr(video, "_SHED_S", 0.3)
+    encoder = "x264enc tune=zerolatency key-int-max=10 ! queue max-size-time=0 max-size-buffers=0"
+    with capturing(f"{live(50)} ! {encoder}", feed := Feed(threading.Event()), delay_s=0.06) as frames:
+        wait_for(lambda: len(frames) > 60)
+    # With no skipping, the last would be 2.4 s late.
+    assert max(frame.arrived - frame.time for frame in frames[40:60]) < 1.5
+    assert feed.dropped > 60
 
 
 def test_a_camera_that_never_answered_is_an_outage_with_a_cause():

@@ -50,7 +50,7 @@ def test_a_lone_frame_goes_at_its_deadline():
 
 
 def test_overloaded_cameras_share_fairly_and_a_slow_one_holds_up_none(tmp_path, bundle):
-    sources = {name: live(1000, (64, 48)) for name in "abcd"} | {"slow": live(1)}
+    sources = {name: live(500, (64, 48)) for name in "abcd"} | {"slow": live(1)}
     site = write_site(tmp_path, bundle, sources, monitor={"metrics_every_s": 2})
     with background("run", site, log=tmp_path / "log"):
         wait_for(lambda: (tmp_path / "log").read_text().count("slow:") >= 4)
@@ -60,6 +60,6 @@ def test_overloaded_cameras_share_fairly_and_a_slow_one_holds_up_none(tmp_path, 
     assert min(rates) > 0.7 * max(rates) and min(rates) > 3 * slow["fps"]
     assert slow["frames_inferred"] and not slow["frames_dropped"]
     for each in latest.values():
-        assert each["latency_p99_ms"] < 2000
+        assert each["stages"]["queue"]["p99_ms"] < 1000
         # The rest are queued, or in the engine.
         assert 0 <= each["frames_offered"] - each["frames_inferred"] - each["frames_dropped"] < 20

@@ -1,8 +1,6 @@
 """The CPU back end: OpenVINO, on the FP32-typed graph that TensorRT 10 gets."""
 
-import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import cycle
 
 import cv2
@@ -11,16 +9,8 @@ import numpy as np
 from edgekit.arrays import Bytes, Floats
 from edgekit.bundle import Bundle, Precision
 from edgekit.engines.base import Engine
+from edgekit.engines.cpu_graph import openvino, read_graph
 from edgekit.errors import EdgekitError
-
-# Importing OpenVINO reports the import to Intel. With this module out of reach, it uses a silent stub.
-sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-
-import openvino  # noqa: E402
-from openvino import opset13  # noqa: E402
-
-# In OpenVINO 2026.5, the first gives wrong results, and the second stops YOLO26's head from compiling.
-_FUSED_WRONGLY = {("Concat", "FakeQuantize"), ("Slice", "GatherElements")}
 
 
 def cpu_platform() -> str:
@@ -42,14 +32,7 @@ class CpuEngine(Engine):
             "ENABLE_CPU_PINNING": False,
         }
         try:
-            model = core.read_model(bundle.graph(precision, "fp32"))
-            # Fixed shapes get the fastest kernels, and a CPU gains nothing from batches.
-            height, width, channels = bundle.manifest.spec.input_shape
-            model.reshape([1, height, width, channels])
-            # Without alpha, the graph's slow step that cuts it off falls away.
-            with suppress(RuntimeError):
-                model.reshape([1, height, width, min(channels, 3)])
-            _keep_apart(model)
+            model = read_graph(core, bundle.graph(precision, "fp32"), bundle.manifest.spec.input_shape)
             try:
                 self.compiled = core.compile_model(model, "CPU", settings)
             except RuntimeError:  # its fusion of attention fails on Mask2Former
@@ -81,13 +64,3 @@ class CpuEngine(Engine):
 
     def close(self) -> None:
         self.compiled.release_memory()
-
-
-def _keep_apart(model: openvino.Model) -> None:
-    """Put a maximum, which changes no value, between each pair that OpenVINO would fuse wrongly."""
-    for node in model.get_ordered_ops():
-        for output in node.outputs():
-            for reader in output.get_target_inputs():
-                pair = node.get_type_name(), reader.get_node().get_type_name()
-                if pair in _FUSED_WRONGLY and output.get_element_type() == openvino.Type.f32:
-                    reader.replace_source_output(opset13.maximum(output, np.float32(-1e30)).output(0))

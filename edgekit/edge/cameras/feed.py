@@ -105,6 +105,10 @@ class Feed:
         self.offered += frames
         self.skipped += frames
 
+    def lose(self) -> None:
+        self.offered += 1
+        self.dropped += 1
+
     def saw(self, moment: float, animal: bool) -> None:
         """What the model made of a frame."""
         if animal or self._stirred is None:

@@ -25,7 +25,10 @@ _DECODER = 'decodebin name=edgekit-decoder caps="video/x-raw(ANY)" expose-all-st
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 3.0
 # Once a stream has begun, its first keyframe may be this long in coming.
 _KEYFRAME_S = 30.0
-# A live pipeline that has lost this much time is queueing without limit, or has false timestamps.
+# A live decoder that has lost this much time skips to the next keyframe.
+_SHED_S = 2.0
+# A pipeline that has lost this much, or that skipping has not helped for this long, is queueing without
+# limit or has false timestamps.
 _BEHIND_S = 10.0
 # A clip that ends this far before its stated length was cut short.
 _MISSING_S = 2.0
@@ -84,6 +87,8 @@ class _Attempt:
         self._flowing = self._announced = self._hung_up = self._failed = False
         # From capture to arrival, of the latest frame and of the quickest.
         self._lag, self._least_lag = 0.0, math.inf
+        # The time of the last frame that was not behind.
+        self._kept_up, self._shedding = math.inf, False
 
     def has_live_source(self) -> bool:
         # In Python, the field is_live hides the method.
@@ -124,8 +129,8 @@ class _Attempt:
             now = self._feed.tended_at = time.monotonic()
             if self._hung_up:
                 return "the stream ended"
-            if self._lag - self._least_lag > _BEHIND_S:
-                return f"decoding has fallen {_BEHIND_S:g} s behind; lower the camera's rate or size"
+            if max(self._lag - self._least_lag, self._position - self._kept_up) > _BEHIND_S:
+                return "decoding has fallen behind; lower the camera's rate or size"
             if message is None:
                 patience = max(
                     self._source.timeout_s, _KEYFRAME_S if self._flowing and not self.frames else 0
@@ -153,10 +158,20 @@ class _Attempt:
         if factory.get_name() == "rtpjitterbuffer":
             # An end of stream can deadlock it in GStreamer 1.22, and its teardown, so it gets none.
             element.get_static_pad("sink").add_probe(Gst.PadProbeType.EVENT_DOWNSTREAM, self._on_rtp_event)
-        elif self._source.idle_s and isinstance(element, GstVideo.VideoDecoder):
-            # decodebin tries decoders until one works, so the last is the one.
-            self._idler = Idler(element.get_static_pad("sink"), self._feed, self._source.idle_s, self._hear)
-            self._hooks.callback(self._idler.release)
+        elif isinstance(element, GstVideo.VideoDecoder):
+            pad = element.get_static_pad("sink")
+            self._hooks.callback(pad.remove_probe, pad.add_probe(Gst.PadProbeType.BUFFER, self._on_packet))
+            if self._source.idle_s:  # decodebin tries decoders until one works, so the last is the one
+                self._idler = Idler(pad, self._feed, self._source.idle_s, self._hear)
+                self._hooks.callback(self._idler.release)
+
+    def _on_packet(self, _: Any, probe: Any) -> Any:
+        self._shedding = self._shedding and probe.get_buffer().has_flags(Gst.BufferFlags.DELTA_UNIT)
+        if not self._shedding:
+            return Gst.PadProbeReturn.OK
+        self._hear()
+        self._feed.lose()
+        return Gst.PadProbeReturn.DROP
 
     def _hear(self) -> None:
         self._heard = time.monotonic()
@@ -189,16 +204,17 @@ class _Attempt:
             return Gst.PadProbeReturn.DROP
         segment = pad.get_sticky_event(Gst.EventType.SEGMENT, 0).parse_segment()
         moment = self._moment(segment.to_running_time(Gst.Format.TIME, pts))
+        held = bool(self._idler and self._idler.was_held(pts))
+        if held or glance or self._lag - self._least_lag < _SHED_S:
+            self._kept_up = moment
+        else:
+            self._shedding = True
         if not glance:
             self._step = moment - self._position if self.frames else 0.0
             self.frames, self._position = self.frames + 1, moment
             if not self._feed.admits(moment):
                 return Gst.PadProbeReturn.DROP
-        self._passing: tuple[float, Glance | None, bool] = (
-            moment,
-            glance,
-            bool(self._idler and self._idler.was_held(pts)),
-        )
+        self._passing: tuple[float, Glance | None, bool] = moment, glance, held
         self._scaler.aim(self._feed.spec)
         return Gst.PadProbeReturn.OK
 
