@@ -11,12 +11,16 @@ import pytest
 import yaml
 from PIL import Image
 
+from edgekit.bundle import Bundle, writing_bundle
 from edgekit.engines.nvidia import installed_tensorrt
 from edgekit.tasks import task_of
 from edgekit.tasks.scoring import agreement
 
 EDGEKIT = [sys.executable, "-m", "edgekit"]
 TOP = Path(__file__).parents[1]
+# A network that trains in seconds, as keywords and as options.
+SMALL = {"backbone": "mobilenetv4_conv_small_035", "pretrained": False, "size": (128, 96), "batch_size": 8}
+SMALL_OPTIONS = ["--backbone", SMALL["backbone"], "--from-scratch", "--size", "128x96", "--batch-size", "8"]
 needs_tensorrt = pytest.mark.skipif(not installed_tensorrt(), reason="no TensorRT for this machine")
 
 
@@ -114,3 +118,14 @@ def alike(task, output, reference):
 def least_alike(bundle, outputs, references):
     task = task_of(bundle.manifest.spec)
     return min(alike(task, *pair) for pair in zip(outputs, references, strict=True))
+
+
+def altered(bundle, folder, name, members=None, **fields):
+    """A copy of a bundle with another name, and other members (bytes or arrays) or manifest fields."""
+    opened = Bundle(bundle)
+    members = {member: opened.read(member) for member in opened.manifest.files} | (members or {})
+    with writing_bundle(folder / f"{name}.ekb") as writer:
+        for member, content in members.items():
+            (writer.add if isinstance(content, bytes) else writer.add_array)(member, content)
+        writer.finish(opened.manifest.model_copy(update={"name": name, **fields}))
+    return folder / f"{name}.ekb"

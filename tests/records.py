@@ -6,7 +6,7 @@ from edgekit.edge import clock
 from edgekit.edge.identity.passages import Passage
 from edgekit.edge.identity.tags import ISO
 from edgekit.edge.ledger import Ledger
-from edgekit.edge.messages import Animal, Event, Quality
+from edgekit.edge.messages import Accuracy, Animal, Event, Quality
 from edgekit.edge.site import Site
 from edgekit.edge.stations.base import Presence
 
@@ -56,6 +56,16 @@ def cow(number):
 
 def run(folder, items):
     """Every message that these items make."""
-    ledger = Ledger(make_site(folder))
+    ledger = ledger_of(folder)
     with closing(ledger.store):
         return ledger.commit(list(items), last=True)
+
+
+def ledger_of(folder, **keys):
+    return Ledger(make_site(folder, **keys))
+
+
+def routine():
+    envelope = record().model_dump(include={"time", "site", "device", "camera", "model"})
+    figures = {"frames": 1, "metrics": {}, "metric": "iou", "interval": None, "export_metrics": {}}
+    return Accuracy(**envelope, **figures, labels="replay", expected=None, fell=False)

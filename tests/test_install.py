@@ -19,8 +19,7 @@ from edgekit.edge.service import Service
 from edgekit.edge.site import read_site
 from edgekit.edge.updates.slots import Slot
 from edgekit.install.unit import render, shipped
-from tests.helpers import TOP, edgekit, live, refusal, wait_for, write_site
-from tests.test_updates import altered
+from tests.helpers import TOP, altered, edgekit, live, refusal, wait_for, write_site
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 

@@ -27,7 +27,7 @@ from edgekit.edge.site import read_site
 from edgekit.simulator import gait
 from edgekit.tasks import ModelSpec
 from edgekit.tasks.prepare import Fit, prepare_sample
-from tests.helpers import edgekit, refusal, save, stored, write_site
+from tests.helpers import SMALL, edgekit, refusal, save, stored, write_site
 from tests.labelling import correct, submitted
 
 
@@ -163,7 +163,6 @@ def test_boxes_and_keypoints_survive_both_formats(tmp_path):
 @pytest.mark.slow
 def test_held_out_frames_neither_train_nor_calibrate(tmp_path, site, truth, dataset, monkeypatch):
     from edgekit.training import loop
-    from tests.test_training import SMALL
 
     export_frames(read_site(site), tmp_path / "out", None, True, False)
     labels = import_labels(read_site(site), correct(tmp_path / "out", *truth), True)["folder"]

@@ -21,9 +21,8 @@ from edgekit.edge.site import read_site
 from edgekit.edge.store import retention
 from edgekit.engines.cpu import CpuEngine
 from edgekit.simulator import pasture
-from tests.helpers import edgekit, save, stored, wait_for, write_site
-from tests.test_service import LIVE
-from tests.test_store import ledger_of, record
+from tests.helpers import edgekit, live, save, stored, wait_for, write_site
+from tests.records import ledger_of, record
 
 
 def test_sensors_are_read_from_files_laid_out_as_a_jetsons(tmp_path):
@@ -50,7 +49,9 @@ def test_sensors_are_read_from_files_laid_out_as_a_jetsons(tmp_path):
 
 
 def test_reported_speed_is_that_of_an_outside_count_and_reaches_prometheus(tmp_path, bundle):
-    site = write_site(tmp_path, bundle, {"a": LIVE}, camera={"max_fps": 10}, monitor={"metrics_every_s": 1})
+    site = write_site(
+        tmp_path, bundle, {"a": live(20)}, camera={"max_fps": 10}, monitor={"metrics_every_s": 1}
+    )
     with Service.open(read_site(site)) as service:
         (channel,), calls = service._channels, []
         station = channel._station.frame

@@ -12,21 +12,9 @@ from benchmarks.herd import alerts, milkings
 from edgekit import EdgekitError
 from edgekit.edge import clock
 from edgekit.edge.identity.join import Read
-from edgekit.edge.ledger import Ledger
-from edgekit.edge.messages import Accuracy
 from edgekit.edge.store import Store, formats
 from tests.helpers import stored
-from tests.records import cow, make_site, passage, record
-
-
-def ledger_of(folder, **keys):
-    return Ledger(make_site(folder, **keys))
-
-
-def routine():
-    envelope = record().model_dump(include={"time", "site", "device", "camera", "model"})
-    figures = {"frames": 1, "metrics": {}, "metric": "iou", "interval": None, "export_metrics": {}}
-    return Accuracy(**envelope, **figures, labels="replay", expected=None, fell=False)
+from tests.records import cow, ledger_of, make_site, passage, record, routine
 
 
 def test_an_older_store_is_migrated_whole_or_not_at_all(tmp_path, monkeypatch):

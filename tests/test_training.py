@@ -18,10 +18,7 @@ from edgekit.training.augment import move
 from edgekit.training.loss import segment_loss
 from edgekit.training.nets.lite import Lite
 from edgekit.training.run import Run
-from tests.helpers import background, edgekit, refusal, wait_for
-
-SMALL = {"backbone": "mobilenetv4_conv_small_035", "pretrained": False, "size": (128, 96), "batch_size": 8}
-OPTIONS = ["--backbone", SMALL["backbone"], "--from-scratch", "--size", "128x96", "--batch-size", "8"]
+from tests.helpers import SMALL, SMALL_OPTIONS, background, edgekit, refusal, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +93,7 @@ def test_nothing_is_trained_over(run, dataset, tmp_path):
 def test_bad_data_stops_before_a_run_is_made(dataset, tmp_path):
     damaged = shutil.copytree(dataset, tmp_path / "data")
     open_dataset(damaged).split("val")[-1].image.write_text("")
-    assert "cannot read it" in refusal("train", damaged, "-o", tmp_path / "run", *OPTIONS)
+    assert "cannot read it" in refusal("train", damaged, "-o", tmp_path / "run", *SMALL_OPTIONS)
     with pytest.raises(EdgekitError, match="timm has no model"):
         api.train(dataset, tmp_path / "run", backbone="cownet")
     assert not (tmp_path / "run").exists()
@@ -144,7 +141,7 @@ def test_lite_ignores_the_alpha_channel():
 
 @pytest.mark.slow
 def test_a_killed_run_exports_and_resumes_within_its_minutes(dataset, tmp_path):
-    command = ["train", dataset, "--minutes", "0.3", "-o", tmp_path / "run", *OPTIONS]
+    command = ["train", dataset, "--minutes", "0.3", "-o", tmp_path / "run", *SMALL_OPTIONS]
     with background(*command, log=tmp_path / "log"):
         wait_for((tmp_path / "run/checkpoint.pt").exists)
     assert "has not finished" in edgekit("export", tmp_path / "run", "-o", tmp_path / "a.ekb").stderr
@@ -156,7 +153,7 @@ def test_a_killed_run_exports_and_resumes_within_its_minutes(dataset, tmp_path):
 def test_two_processes_train_one_run(dataset, tmp_path):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     subprocess.run(
-        [*launch, "-m", "edgekit", "train", dataset, "--epochs=8", "-o", tmp_path / "run", *OPTIONS],
+        [*launch, "-m", "edgekit", "train", dataset, "--epochs=8", "-o", tmp_path / "run", *SMALL_OPTIONS],
         check=True,
     )
     history = Run.read(tmp_path / "run").history

@@ -14,7 +14,6 @@ import yaml
 from edgekit import EdgekitError
 from edgekit.bundle import Bundle
 from edgekit.bundle.manifest import CHECK_INPUTS, graph_name, reference_name
-from edgekit.bundle.writer import writing_bundle
 from edgekit.edge.cameras.feed import Frame, refit
 from edgekit.edge.site import read_site
 from edgekit.edge.updates import commands
@@ -23,20 +22,19 @@ from edgekit.engines import nvidia
 from edgekit.engines.cpu import CpuEngine
 from edgekit.tasks.prepare import prepare
 from tests.fake_gpu import install_fake_gpu
-from tests.helpers import background, edgekit, live, needs_tensorrt, refusal, stored, wait_for, write_site
+from tests.helpers import (
+    altered,
+    background,
+    edgekit,
+    live,
+    needs_tensorrt,
+    refusal,
+    stored,
+    wait_for,
+    write_site,
+)
 
 LIVE = live(10)
-
-
-def altered(bundle, folder, name, members=None, **fields):
-    """A copy of a bundle with another name, and other members (bytes or arrays) or manifest fields."""
-    opened = Bundle(bundle)
-    members = {member: opened.read(member) for member in opened.manifest.files} | (members or {})
-    with writing_bundle(folder / f"{name}.ekb") as writer:
-        for member, content in members.items():
-            (writer.add if isinstance(content, bytes) else writer.add_array)(member, content)
-        writer.finish(opened.manifest.model_copy(update={"name": name, **fields}))
-    return folder / f"{name}.ekb"
 
 
 def rewired(bundle, folder, name, change, spec=None):

@@ -8,21 +8,13 @@ import yaml
 
 import edgekit
 from edgekit.demo.broker import HOST, subscription
-from tests.helpers import EDGEKIT, TOP, receive_until, save, went_offline
+from tests.helpers import EDGEKIT, SMALL, SMALL_OPTIONS, TOP, receive_until, save, went_offline
 from tests.manual import PAGES, blocks, commands
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
-# In place of half an hour from pretrained weights, as options and as keywords.
-SHORT = "--epochs 40 --from-scratch --backbone mobilenetv4_conv_small_035 --size 128x96 --batch-size 8"
-SHORT_KEYWORDS = {
-    "minutes": None,
-    "epochs": 40,
-    "pretrained": False,
-    "backbone": "mobilenetv4_conv_small_035",
-    "size": (128, 96),
-    "batch_size": 8,
-}
+# In place of half an hour from pretrained weights.
+EPOCHS = 40
 # test_docs.py checks that make's targets exist, and test_training.py runs torchrun.
 NOT_RUN = ("make", ".", "torchrun")
 
@@ -38,7 +30,8 @@ def home(tmp_path_factory, dataset, clip, footage):
 
 
 def follow(page, home, port=None):
-    for words in commands("\n".join(blocks(page, "sh")).replace("--minutes 30", SHORT)):
+    short = " ".join(["--epochs", str(EPOCHS), *SMALL_OPTIONS])
+    for words in commands("\n".join(blocks(page, "sh")).replace("--minutes 30", short)):
         if words[:2] == ["edgekit", "run"]:
             site = yaml.safe_load((home / words[2]).read_text())
             site["cameras"]["parlour"]["source"] = "clip.mp4"
@@ -74,8 +67,8 @@ def test_the_guide_makes_what_it_says(home):
 )
 def test_python_snippets_run(page, home, bundle, monkeypatch):
     shutil.copy(bundle, home / "udder.ekb")
-    train = edgekit.train
-    monkeypatch.setattr(edgekit, "train", lambda *given, **keys: train(*given, **keys | SHORT_KEYWORDS))
+    train, short = edgekit.train, {"minutes": None, "epochs": EPOCHS, **SMALL}
+    monkeypatch.setattr(edgekit, "train", lambda *given, **keys: train(*given, **keys | short))
     monkeypatch.chdir(home)
     for code in blocks(page, "python"):
         exec(code, names := {})
