@@ -54,7 +54,7 @@ def test_age_takes_only_what_was_delivered(tmp_path):
 
 
 def test_size_takes_the_most_expendable_first_and_counts_the_undelivered(tmp_path):
-    ledger = ledger_of(tmp_path, store={"max_mb": 1})
+    ledger = ledger_of(tmp_path, store={"max_mb": 1}, mqtt={})
     ledger.commit([make() for _ in range(2) for make in (record, routine) for _ in range(300)])
     with ledger.store.transaction():
         ledger.store.mark_delivered(range(601, 1201))

@@ -70,6 +70,9 @@ class Ledger:
                 messages += self._visits.judge_waiting(0) if last else self._visits.judge_waiting()
             for message in messages:
                 store.append(self._site.topic, message)
+            # Records wait for a broker that may yet be added. Routine figures just grow old.
+            if not self._site.mqtt:
+                store.mark_delivered(message.seq for message in messages if message.routine)
             if self.fault:  # prove that it can write
                 store.execute("UPDATE store SET uptime = uptime + 1")
         self._trust, self._just_salvaged = trust, False
