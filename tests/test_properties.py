@@ -19,8 +19,8 @@ from edgekit.bundle import Bundle, writing_bundle
 from edgekit.bundle.manifest import FrameSet
 from edgekit.datasets import Instances, Sample
 from edgekit.datasets.stills import picture_of
-from edgekit.edge.geometry import Ground, crossings, inside
 from edgekit.edge.identity.tags import parse_tag, spaced
+from edgekit.edge.stations.geometry import Ground, crossings, inside
 from edgekit.tasks import ModelSpec
 from edgekit.tasks.prepare import PAD, Fit, prepare
 from tests.helpers import save
