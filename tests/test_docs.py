@@ -98,6 +98,7 @@ def check(words, whole):
 
 @every_page
 def test_commands_parse(page):
+    assert not re.search(r"^(sudo|edgekit|make) ", "".join(blocks(page, "")), re.MULTILINE), "mark it as sh"
     for words in commands("\n".join(blocks(page, "sh"))):
         check(words, whole=True)
     for span in spans(page):
