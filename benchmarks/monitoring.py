@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from edgekit.clips import write_clip
-from edgekit.datasets.pictures import find_pictures
+from edgekit.datasets.folder import Folder
 from edgekit.edge import clock
 from edgekit.edge.labels.sampler import Sampler
 from edgekit.edge.monitor.accuracy import Scorer
@@ -86,7 +86,7 @@ def main(bundle, stills):
     frame = UdderStation.frame
     UdderStation.frame = lambda *given: frames.append(time.time()) or frame(*given)
     with tempfile.TemporaryDirectory() as name:
-        pictures = (cv2.resize(cv2.imread(str(file), 0), (640, 480)) for file in find_pictures(stills)[:40])
+        pictures = (cv2.resize(cv2.imread(str(file), 0), (640, 480)) for file in Folder(stills).pictures[:40])
         swaying = (np.roll(picture, step, 1) for picture in pictures for step in range(75))
         write_clip(clip := Path(name, "a.mp4"), swaying, 25)
         measure("A clip, flat out", Path(name, "clip"), bundle, clip)

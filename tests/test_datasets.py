@@ -5,7 +5,8 @@ from PIL import Image
 from edgekit import EdgekitError
 from edgekit.datasets import IGNORE, open_dataset
 from edgekit.datasets.fitting import fitted
-from edgekit.datasets.pictures import find_pictures, read_picture
+from edgekit.datasets.folder import Folder
+from edgekit.datasets.pictures import read_picture
 from tests.helpers import save
 
 PICTURE = np.arange(40 * 60, dtype=np.uint8).reshape(40, 60)
@@ -87,6 +88,17 @@ def test_a_value_with_no_class_is_named(tmp_path):
         open_dataset(tmp_path).split("all")[0].load()
 
 
+def test_masks_whose_white_is_in_doubt_are_refused(tmp_path):
+    pair(tmp_path)
+    pair(tmp_path, "images/b.png", "masks/b.png", MASK * 255)
+    with pytest.raises(EdgekitError, match=r"b\.png: it is 0 and 255, but"):
+        open_dataset(tmp_path)
+    (reordered := palette(1 - MASK)).putpalette([255, 255, 255, 0, 0, 0])
+    save(tmp_path / "masks/b.png", reordered)
+    with pytest.raises(EdgekitError, match=r"b\.png: its palette is white, then black"):
+        open_dataset(tmp_path)
+
+
 def test_frames_without_a_partner_are_counted_and_named(tmp_path, caplog):
     pair(tmp_path)
     pair(tmp_path, "images/lonely.png", "masks/orphan.png")
@@ -149,7 +161,7 @@ def test_finding_skips_leftovers_and_link_loops(tmp_path):
     for name in ("a/10.png", "a/2.png", "a/._2.png", "__MACOSX/3.png"):
         save(tmp_path / name, PICTURE)
     (tmp_path / "a/up").symlink_to(tmp_path)
-    assert [path.name for path in find_pictures(tmp_path)] == ["2.png", "10.png"]
+    assert [path.name for path in Folder(tmp_path).pictures] == ["2.png", "10.png"]
 
 
 @pytest.mark.parametrize(("name", "frames"), [("udder", 1923), ("horse-masks", 327), ("cow-video", 104)])

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from edgekit.clips import write_clip
-from edgekit.datasets.pictures import find_pictures, read_picture
+from edgekit.datasets.folder import Folder
+from edgekit.datasets.pictures import read_picture
 from edgekit.edge.monitor.health import LOOK_EVERY_S, Health
 from edgekit.edge.monitor.sight import Sight, request_reset
 from edgekit.edge.stations.lane import LaneSettings
@@ -77,7 +78,7 @@ def scenes(request, scene):
     if request.param == "drawn":
         return [scene]
     data = request.getfixturevalue("real_data")
-    files = find_pictures(data / "cattle-keypoints")[::60] + find_pictures(data / "sheep-voc")[::30]
+    files = Folder(data / "cattle-keypoints").pictures[::60] + Folder(data / "sheep-voc").pictures[::30]
     return [cv2.resize(read_picture(file), SPEC.size, interpolation=cv2.INTER_AREA) for file in files]
 
 

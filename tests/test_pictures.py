@@ -1,20 +1,24 @@
 """A photo reads alike however it is stored: turned, in any colour mode, or under any name."""
 
 import json
+import os
+import shutil
 import zipfile
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
 import edgekit as kit
 from edgekit import EdgekitError
-from edgekit.bundle import writing_bundle
+from edgekit.bundle import Bundle, writing_bundle
 from edgekit.datasets import Sample, open_dataset
 from edgekit.datasets.pictures import open_picture, read_picture
+from edgekit.export.data import gather
 from edgekit.tasks.prepare import to_channels, to_eight_bits
 from tests import label_files
-from tests.helpers import edgekit, save, stored, write_site
+from tests.helpers import edgekit, refusal, save, stored, write_site
 from tests.label_files import BOXES, MASK, POINTS, only
 
 NOISE = np.random.default_rng(0).integers(256, size=(100, 200), dtype=np.uint8)
@@ -96,6 +100,8 @@ def test_every_mode_gives_one_result_through_every_door(tmp_path, bundle, datase
     folder = tmp_path / "photos d'été #1 100%"
     files = [save(folder / "images" / name, image) for name, image in images.items()]
     files.append(save_turned(folder / "images/turned.png", grey, 6))
+    files.append(folder / "images/16-bit colour.png")
+    cv2.imencode(".png", np.dstack([grey * np.uint16(257)] * 3))[1].tofile(files[-1])
     for file in files:
         save(folder / "masks" / f"{file.stem}.png", mask)
 
@@ -122,3 +128,13 @@ def test_a_bundle_keeps_a_photos_pixels_but_not_its_place(tmp_path, name):
     np.testing.assert_array_equal(
         read_picture(zipfile.Path(tmp_path / "a.ekb", frame.image)), read_picture(photo)
     )
+
+
+def test_a_name_that_is_not_utf_8_is_read_inside_a_set_and_refused_as_a_path(tmp_path, bundle, dataset, clip):
+    name = os.fsdecode("bébé".encode("cp1252"))
+    shutil.copytree(dataset / "images", tmp_path / name)
+    shutil.copy(clip, tmp_path / f"{name}.mp4")
+    splits = gather([tmp_path], Bundle(bundle).manifest.spec, strict=True)
+    assert any(r"b\xe9b\xe9.mp4" in sample.name for sample in splits.train[0] + splits.unseen[0])
+    assert "is not a UTF-8 name" in refusal("train", tmp_path / name)
+    assert "is not a UTF-8 name" in refusal("predict", bundle, tmp_path / f"{name}.mp4")

@@ -56,7 +56,7 @@ def test_other_spellings_give_the_same_result(tmp_path, kind, old, new):
         ("site", "2.5", "!!int x", "faulty !!tag"),
         ("password", "p@ss", "For the broker\np@ss", "the password_file has 2 lines"),
         ("description", "segment", "Segment", "task: Input should be 'segment'"),
-        ("herd", "412.0", "#REF!", "line 3: #REF! is a spreadsheet's error"),
+        ("herd", "412.0", "#REF!", "line 3: a spreadsheet has left #REF!"),
         ("walk", "1.5,2,9,2.25\n1,2.5", '980,2,9,2.25\n1,"1,013"', "line 3, column 2: 1,013 may be"),
         ("predictions", "0.5", "null", "not what edgekit predict writes"),
         ("deeplabcut", "30.5", "30,5", "line 5: it has more cells"),

@@ -1,6 +1,7 @@
 import io
 import json
 import struct
+import zipfile
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 from benchmarks.parlour import measure
 from edgekit import EdgekitError
+from edgekit.bundle import writing_bundle
 from edgekit.datasets import open_dataset
 from edgekit.datasets.pictures import read_picture
 from edgekit.datasets.stills import read_still
@@ -189,6 +191,9 @@ def test_a_dataset_and_a_camera_see_the_same_counts(tmp_path, turn):
     (sample,) = open_dataset(tmp_path).split("all")
     np.testing.assert_array_equal(sample.load(), (counts, mask))
     np.testing.assert_array_equal(read_still(path).counts, counts)
+    with writing_bundle(tmp_path / "a.ekb") as writer:
+        (frame,) = writer.add_frames("a", [sample]).values()
+    np.testing.assert_array_equal(read_picture(zipfile.Path(tmp_path / "a.ekb", frame.image)), counts)
     box = {"name": "rect", "x": 8, "y": 4, "width": 20, "height": 30}
     (tmp_path / "via.json").write_text(
         json.dumps({"a": {"filename": "a.jpg", "regions": [{"shape_attributes": box}]}})

@@ -9,7 +9,16 @@ import click
 
 from edgekit.choices import Backend, Precision, TaskName
 
-PATH = click.Path(path_type=Path)
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # GStreamer and JSON hold no other names. An old zip from Windows leaves such accents.
+        if re.search("[\udc80-\udcff]", whole := str(Path(value).absolute())):
+            self.fail(f"{click.format_filename(whole)} is not a UTF-8 name. Rename it.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = _Path(path_type=Path)
 
 
 class _Pair(click.ParamType):  # type: ignore[type-arg]

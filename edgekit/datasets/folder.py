@@ -1,5 +1,7 @@
 """A dataset's files: listed once, parsed once, and found by the names that labels give them."""
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -8,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from edgekit.datasets.pictures import SUFFIXES, find_files, printable
+from edgekit.datasets.pictures import SUFFIXES
 from edgekit.errors import MALFORMED, EdgekitError
 from edgekit.tables import read_rows
 from edgekit.texts import fold, read_json
@@ -92,6 +94,27 @@ class Folder:
             index[fold(path.name)].append(path)
             index[fold(path.stem)].append(path)
         return index
+
+
+def find_files(root: Path) -> list[Path]:
+    """Every file below `root`, with 2.png before 10.png, less hidden files and macOS leftovers."""
+    found: list[Path] = []
+    above: dict[str, frozenset[str]] = {}
+    for folder, folders, files in os.walk(root, followlinks=True):
+        chain = above.pop(folder, frozenset())
+        real = os.path.realpath(folder)
+        if real in chain:  # a link to a folder above it
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        above.update({f"{folder.rstrip('/')}/{name}": chain | {real} for name in folders})
+        found += (Path(folder, name) for name in files if not name.startswith("."))
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+
+def printable(name: Path) -> str:
+    """A file's name as text that JSON can hold, even if it is not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _in_common(first: Iterable[str], second: Iterable[str]) -> int:

@@ -1,9 +1,6 @@
-"""Finding, reading and encoding picture files."""
+"""Reading and encoding picture files."""
 
 import io
-import os
-import re
-from pathlib import Path
 from typing import Protocol
 
 import cv2
@@ -23,31 +20,6 @@ class Readable(Protocol):
     """A file on disk or in a bundle; `str` gives its name."""
 
     def read_bytes(self) -> bytes: ...
-
-
-def find_pictures(root: Path) -> list[Path]:
-    return [path for path in find_files(root) if path.suffix.lower() in SUFFIXES]
-
-
-def find_files(root: Path) -> list[Path]:
-    """Every file below `root`, with 2.png before 10.png, less hidden files and macOS leftovers."""
-    found: list[Path] = []
-    above: dict[str, frozenset[str]] = {}
-    for folder, folders, files in os.walk(root, followlinks=True):
-        chain = above.pop(folder, frozenset())
-        real = os.path.realpath(folder)
-        if real in chain:  # a link to a folder above it
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        above.update({f"{folder.rstrip('/')}/{name}": chain | {real} for name in folders})
-        found += (Path(folder, name) for name in files if not name.startswith("."))
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
-
-
-def printable(name: Path) -> str:
-    """A file's name as text that JSON can hold, even if it is not UTF-8."""
-    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def open_picture(file: Readable, thumbnail: int | None = None) -> Image.Image:

@@ -21,7 +21,7 @@ def clip_frames(path: Path, count: int) -> Iterator[tuple[float, Picture]]:
         "! videoconvert dither=none ! videoflip video-direction=auto ! video/x-raw,format={RGBA,GRAY16_LE} "
         "! appsink name=sink sync=false max-buffers=2"
     )
-    pipeline.get_by_name("source").set_property("location", str(path))
+    pipeline.get_by_name("source").set_uri(path.absolute().as_uri())
     sink, due, gap = pipeline.get_by_name("sink"), 0, 0
 
     def pick(_: object, probe: Gst.PadProbeInfo) -> object:

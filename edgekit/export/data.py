@@ -11,7 +11,8 @@ import cv2
 from edgekit.arrays import Picture, Size
 from edgekit.datasets import Dataset, NoLabelsError, Sample, open_dataset
 from edgekit.datasets.fitting import fitted
-from edgekit.datasets.pictures import SUFFIXES, encode_png, find_files, printable
+from edgekit.datasets.folder import find_files, printable
+from edgekit.datasets.pictures import SUFFIXES, encode_png
 from edgekit.datasets.sample import no_label
 from edgekit.datasets.site_frames import not_held_out
 from edgekit.datasets.splits import complete_splits, groups_of

@@ -31,11 +31,12 @@ def read(folder: Folder) -> Labels:
 def _read_file(folder: Folder, path: Path, content: dict[str, Any], labels: Labels) -> None:
     categories = {category["id"]: category for category in content["categories"]}
     used = {annotation.get("category_id") for annotation in content["annotations"]}
-    parents = {category.get("supercategory") for category in categories.values()}
+    parents = {str(category.get("supercategory")).strip() for category in categories.values()}
     for key, category in sorted(categories.items()):
+        name = category["name"].strip() or UNNAMED
         # Roboflow adds a parent category that nothing belongs to.
-        if key in used or not (category["name"] in parents and category.get("supercategory") == "none"):
-            labels.classes.append(category["name"].strip() or UNNAMED)
+        if key in used or not (name in parents and category.get("supercategory") == "none"):
+            labels.classes.append(name)
         if key in used and category.get("keypoints"):
             labels.use_skeleton(tuple(category["keypoints"]), path)
 

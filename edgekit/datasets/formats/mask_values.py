@@ -30,8 +30,9 @@ def survey(folder: Folder, masks: Sequence[Path]) -> tuple[tuple[str, ...], Call
     class_file = find_class_list(folder.root.iterdir())
     names = _read_names(class_file) if class_file else None
     pixels: Counter[int] = Counter()
-    for mask in spread(masks, _SURVEYED):
-        pixels.update(_count(_read_values(mask)))
+    counts = {mask: _count(_read_values(mask)) for mask in spread(masks, _SURVEYED)}
+    for each in counts.values():
+        pixels.update(each)
     values = sorted(pixels.keys() - {0})
 
     highest = max((value for value in values if value != IGNORE), default=1)
@@ -39,6 +40,9 @@ def survey(folder: Folder, masks: Sequence[Path]) -> tuple[tuple[str, ...], Call
     if _is_black_and_white(pixels):
         count, read = 2, _read_black_and_white
     elif highest < MAX_CLASSES:
+        white = [mask for mask, each in counts.items() if IGNORE in each]
+        if white and all(counts[mask].keys() <= {0, IGNORE} for mask in white):
+            raise EdgekitError(f"{white[0]}: it is 0 and 255, but other masks hold classes. Save all alike.")
         count = len(names) if names else highest + 1
         read = partial(_read_by_table, {index: index for index in (*range(count), IGNORE)})
         if class_file and count > highest + 1:
@@ -68,6 +72,8 @@ def _read_names(class_file: Path) -> tuple[str, ...]:
 def _read_values(file: Readable) -> Values:
     """(H, W) grey levels or palette indices; colours are packed as 0x1RRGGBB, with black as 0."""
     image = open_picture(file)
+    if image.mode == "P" and (image.getpalette() or [])[:6] == [255, 255, 255, 0, 0, 0]:
+        raise EdgekitError(f"{file}: its palette is white, then black. Save it as grey, with animals white.")
     if image.mode in ("L", "P"):
         return np.asarray(image)
     if image.mode.startswith("I"):

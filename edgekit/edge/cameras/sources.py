@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from edgekit.datasets.pictures import SUFFIXES, find_files, printable
+from edgekit.datasets.folder import find_files, printable
+from edgekit.datasets.pictures import SUFFIXES
 from edgekit.edge.cameras.scaler import WHOLE, Region
 from edgekit.thermal import Linear
 from edgekit.thermal.flir import SEQUENCES
@@ -87,6 +88,8 @@ def parse_source(text: str, locate: Callable[[Path], Path]) -> Source:
         return Source(str(path), stills={printable(Path(path.name)): path}, path=path)
     if path.suffix.lower() in SEQUENCES:
         return Source(str(path), path=path)
+    if printable(path) != str(path):
+        raise ValueError(f"{printable(path)} is not a UTF-8 name; rename it")
     return Source(str(path), "filesrc name=source", {"location": str(path)}, path=path)
 
 

@@ -22,7 +22,8 @@ HERD, COLLAR = "herd", "collar"
 TAG_COLUMNS = ("tag", "eid", "rfid", "ear_tag", "electronic_id", "transponder")
 _NUMBER_COLUMNS = ("number", "herd_number", "vid", "visual_id", "animal_number", "cow_number", "cow", "name")
 _COLUMNS = (TAG_COLUMNS, _NUMBER_COLUMNS, ("collar",), ("from", "valid_from"), ("until", "to", "valid_until"))
-_FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+# A failed formula, or a long number that was rounded.
+_SPOILT = re.compile(r"#[A-Z/0]+[!?]|\d([.,]\d+)?[Ee]\+\d+")
 _DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y"]
 
 
@@ -70,8 +71,8 @@ def _read(path: Path) -> dict[tuple[str, str], list[_Entry]]:
     layouts = _DATES + _slashed_layouts([text for row in rows.values() for text in row[-2:]])
     for line, (tag, number, collar, first, last) in rows.items():
         try:
-            if broken := next(filter(_FORMULA_ERROR.fullmatch, (number, collar)), None):
-                raise ValueError(f"{broken} is a spreadsheet's error; mend its formula")
+            if broken := next(filter(_SPOILT.fullmatch, (number, collar)), None):
+                raise ValueError(f"a spreadsheet has left {broken}; type the number as text")
             # The most official name comes first, and is the one that records carry.
             names = [parse_tag(tag)] if tag else []
             names += [Animal(scheme=s, id=text) for s, text in ((HERD, number), (COLLAR, collar)) if text]
