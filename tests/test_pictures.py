@@ -93,6 +93,25 @@ def test_labels_that_ignored_the_turn_are_refused(tmp_path, name, task):
         only(tmp_path)
 
 
+def test_a_sleap_projects_photos_are_read_as_any_others_unless_turned(tmp_path):
+    import sleap_io
+
+    counts = NOISE * np.uint16(7)
+    photos = [save(tmp_path / "a é.png", counts), save_turned(tmp_path / "b.png", NOISE, 3)]
+    video, skeleton = sleap_io.Video.from_filename([*map(str, photos)]), sleap_io.Skeleton(["nose", "rump"])
+    points = np.array([[20.0, 30], [90, 40]])
+    frames = [
+        sleap_io.LabeledFrame(video, index, [sleap_io.Instance.from_numpy(points, skeleton)])
+        for index in (0, 1)
+    ]
+    sleap_io.Labels(frames).save(str(tmp_path / "projet é.slp"))
+    plain, turned = open_dataset(tmp_path).split("all")
+    np.testing.assert_array_equal(plain.load()[0], counts)
+    np.testing.assert_array_equal(plain.load()[1].keypoints[0, :, :2], points)
+    with pytest.raises(EdgekitError, match=r"b\.png: it has an EXIF rotation"):
+        turned.load()
+
+
 def test_every_mode_gives_one_result_through_every_door(tmp_path, bundle, dataset):
     grey, mask = open_dataset(dataset).split("test")[0].load()
     grey = to_eight_bits(grey.astype(np.uint16))

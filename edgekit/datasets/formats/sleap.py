@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgekit.datasets.folder import Folder
-from edgekit.datasets.pictures import SUFFIXES, encode_png
+from edgekit.datasets.pictures import SUFFIXES, encode_png, open_picture
 from edgekit.datasets.shapes import UNNAMED, Labels, Page, Shape
 from edgekit.errors import MALFORMED, EdgekitError
 from edgekit.pose_files import open_sleap
@@ -26,6 +26,8 @@ class _VideoFrame:
 
     def read_bytes(self) -> bytes:
         try:
+            if isinstance(self.video.filename, list):
+                return _photo(Path(self.video.filename[self.index]))
             with _reading:
                 pixels = self.video[self.index]
         except (*MALFORMED, OSError) as error:
@@ -34,6 +36,16 @@ class _VideoFrame:
 
     def __str__(self) -> str:
         return f"{self.video.filename}, frame {self.index}"
+
+
+def _photo(path: Path) -> bytes:
+    """The file itself, which may hold thermal counts."""
+    if open_picture(path, thumbnail=1).info["turned"]:
+        raise EdgekitError(
+            f"{path}: it has an EXIF rotation, and a SLEAP file does not say whether that was heeded. "
+            "Save it without one, the way up that SLEAP shows it."
+        )
+    return path.read_bytes()
 
 
 def read(folder: Folder) -> Labels:
