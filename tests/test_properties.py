@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from edgekit.edge.geometry import Ground, crossings, inside
 from hypothesis import assume, configuration, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays

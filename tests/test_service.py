@@ -171,7 +171,7 @@ def test_faults_get_one_message(tmp_path, bundle, clip):
     (tmp_path / "cut.mp4").write_bytes(clip.read_bytes()[:50_000])
     (tmp_path / "text.mp4").write_text("not a clip")
     (tmp_path / "cut.ekb").write_bytes(bundle.read_bytes()[:-100])
-    assert "gone.yaml: No such file" in refusal("run", tmp_path / "gone.yaml")
+    assert "gone.yaml: cannot read it (No such file" in refusal("run", tmp_path / "gone.yaml")
     for model, source, cause in [
         ("gone.ekb", clip, "gone.ekb: no such file"),
         ("cut.ekb", clip, "cut.ekb: the bundle is damaged"),
