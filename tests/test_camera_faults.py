@@ -17,7 +17,7 @@ from edgekit.edge.cameras.capture import capture_thread
 from edgekit.edge.cameras.feed import Feed, Gap
 from edgekit.edge.cameras.sources import parse_source
 from edgekit.tasks import ModelSpec
-from tests.helpers import EDGEKIT, background, stored, wait_for, write_site
+from tests.helpers import EDGEKIT, background, live, stored, wait_for, write_site
 
 LIVE = "gst:videotestsrc is-live=true pattern=black ! video/x-raw,width=160,height=120,framerate=5/1"
 SLOW = f"{LIVE} ! identity sleep-time=300000"

@@ -52,6 +52,12 @@ class FrameSet(_Part):
     metrics: dict[Precision, dict[str, float]]
     drop_interval: tuple[float, float] | None
 
+    @property
+    def leeway(self) -> float:
+        """On so few frames, any other rounding or scaler moves the score as far as INT8 did at export."""
+        low, high = self.drop_interval or (0, 0)
+        return (high - low) / 2
+
 
 class Trial(_Part):
     """One INT8 graph at the gate."""

@@ -78,10 +78,8 @@ def _try_out(engine: Engine, bundle: Bundle) -> tuple[float, float, float]:
     score = task.headline_score(compare_all([timed], task, bundle.samples(select))[0])
     for frame in [*bundle.checks(engine.precision)[0]] * 4:
         timed(frame[None])
-    # Rounding alone moves the score on so few frames as far as INT8 did at export.
-    low, high = select.drop_interval or (0, 0)
     return (
         score,
-        select.metrics[engine.precision][task.headline] - _LEAST_TOLERANCE - (high - low) / 2,
+        select.metrics[engine.precision][task.headline] - _LEAST_TOLERANCE - select.leeway,
         min(times),
     )

@@ -80,7 +80,8 @@ class Idler:
         self._ordered &= before < pts != Gst.CLOCK_TIME_NONE
         key = not buffer.has_flags(Gst.BufferFlags.DELTA_UNIT)
         may_idle = self._ordered and self._feed.quiet
-        overdue = pts - self._settled > self._every + _PATIENCE_NS or len(self._held) >= _MAX_HELD
+        # NVIDIA's decoder gives up a picture only when later ones follow, so a glance may be one behind.
+        overdue = pts - self._settled > 2 * self._every + _PATIENCE_NS or len(self._held) >= _MAX_HELD
         if not may_idle or (not key and self._stirs(buffer.get_size())) or overdue:
             self._wake()
         self._latest = pts

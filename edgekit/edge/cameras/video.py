@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # It picks NVIDIA's decoder by its rank, passes raw video through, and leaves sound alone.
 _DECODER = 'decodebin name=edgekit-decoder caps="video/x-raw(ANY)" expose-all-streams=false'
+# decodebin's answers, which have no names in Python.
+_TRY, _SKIP = 0, 2
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 3.0
 # Once a stream has begun, its first keyframe may be this long in coming.
 _KEYFRAME_S = 30.0
@@ -69,6 +71,12 @@ class Video:
             self._attempt = _Attempt(self._name, self._source, feed)
 
 
+def _choose(_bin: Any, _pad: Any, caps: Any, factory: Any) -> int:
+    """NVIDIA's decoders need a setting for a camera's MJPEG, and not every Jetson has it."""
+    unfit = factory.get_name().startswith("nv") and caps.get_structure(0).get_name() == "image/jpeg"
+    return _SKIP if unfit else _TRY
+
+
 class _Attempt:
     """One pipeline, from start to teardown."""
 
@@ -101,6 +109,7 @@ class _Attempt:
         decoder = self._pipeline.get_by_name("edgekit-decoder")
         for element, signal, handler in (
             (decoder, "pad-added", self._on_pad),
+            (decoder, "autoplug-select", _choose),
             (self._pipeline, "deep-element-added", self._on_element),
         ):
             self._hooks.callback(element.disconnect, element.connect(signal, handler))

@@ -90,10 +90,8 @@ class Scorer:
         frames = yield from self._compare(bundle.samples(bundle.manifest.report))
         fields = yield from self._describe("replay", frames)
         metric = fields["metric"]
-        # These are the very frames that the export scored, so chance has no part in a difference.
-        return self._cameras, self._judged(
-            fields, fields["metrics"][metric], fields["export_metrics"][metric]
-        )
+        at_best = fields["metrics"][metric] + bundle.manifest.report.leeway
+        return self._cameras, self._judged(fields, at_best, fields["export_metrics"][metric])
 
     def _site(self, camera: str) -> Steps[Figure | None]:
         task, compare = self._model.task, partial(self._compare, with_animals=True)
