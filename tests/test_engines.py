@@ -37,6 +37,8 @@ def test_a_jetson_never_moves_quietly_to_the_cpu(bundle, tmp_path, monkeypatch, 
     monkeypatch.setattr(nvidia, "_L4T_RELEASE", tmp_path / "release")
     if missing == "tensorrt":
         monkeypatch.setattr(nvidia, "_MODULES", ())
+    else:
+        monkeypatch.setattr("edgekit.engines.choose.import_tensorrt", lambda: None)
     monkeypatch.setitem(sys.modules, "pycuda", None)
     with pytest.raises(EdgekitError, match=cause):
         edgekit.load(bundle)

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from edgekit import EdgekitError
+from edgekit.edge.group import Group
 from edgekit.edge.ledger import Ledger
 from edgekit.edge.service import Service
 from edgekit.edge.site import read_site
@@ -133,7 +134,7 @@ def test_systemd_hears_of_a_slow_start_and_only_of_real_progress(tmp_path, bundl
             try:
                 wait_for(lambda: count("READY=1") and count("WATCHDOG=1"))
                 stall(Ledger, "commit")
-                stall(service, "_serve")
+                stall(Group, "serve")
             finally:
                 running.set()
                 service.stop()

@@ -1,4 +1,4 @@
-"""`edgekit doctor`. It only looks, and takes nothing that a running service holds.
+"""`edgekit doctor`. But for the self-test, it only looks, and takes nothing that a running service holds.
 
 Any library may be what is broken, so each is imported inside the check that needs it.
 """

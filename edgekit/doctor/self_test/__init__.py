@@ -26,14 +26,12 @@ def self_test(site: Site | None, model: Path | None, running: bool) -> Iterator[
     yield from checked("mqtt", system.mqtt, site)
     yield from checked("unit", system.unit)
     if running:
-        cure = "Run: sudo systemctl stop edgekit"
-        yield Finding(
-            "self-test", "fail", "engines and decoders are not tried beside a running service", cure
-        )
+        detail = "engines and decoders are not tried beside a running service"
+        yield Finding("self-test", "fail", detail, "Run: sudo systemctl stop edgekit")
         return
+    bundle, backend = Bundle(model or BUNDLE), site.backend if site else "auto"
     for case in video.CASES:
         yield from apart(f"video {case}", _DECODE_S, video.pixels, case)
-    bundle, backend = Bundle(model or BUNDLE), site.backend if site else "auto"
     with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
         for precision in bundle.manifest.precisions:
             trial = engines.Trial(bundle.path, precision, backend, Path(scratch))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import cycle, product, takewhile
+from itertools import cycle, islice, product, takewhile
 from pathlib import Path
 
 from edgekit.arrays import Bytes, Floats
@@ -39,12 +39,9 @@ class Trial:
             alone = [engine.infer(frame[None])[0] for frame in inputs]
             frames, sizes = cycle(range(len(inputs))), range(1, engine.batch + 1)
             # Each size beside each other, in both lanes.
-            runs = [
-                [next(frames) for _ in range(size)] for pair in product(sizes, sizes) for size in pair
-            ] * 4
-            for run, outputs in zip(
-                runs, overlapped(engine, ([inputs[at] for at in run] for run in runs)), strict=True
-            ):
+            runs = [list(islice(frames, size)) for pair in product(sizes, sizes) for size in pair] * 4
+            results = overlapped(engine, (list(inputs[run]) for run in runs))
+            for run, outputs in zip(runs, results, strict=True):
                 alike = agreement(map(model.task.overlap, outputs, (alone[at] for at in run)))
                 if alike < model.task.min_agreement:
                     detail = f"a batch of {len(run)} agrees by only {alike:.2f} with its frames run alone"

@@ -61,12 +61,8 @@ def pixels(case: str) -> Iterator[Result]:
     detail = f"{FRAMES} frames {through} are within {error:.1f} levels of software's"
     figures = {"elements": used, "mean_error": round(error, 2)}
     if error > _ALIKE:
-        yield (
-            "fail" if error > _TINTED else "warn",
-            detail,
-            "Report this: models will be less accurate.",
-            figures,
-        )
+        cure = "Report this: models will be less accurate."
+        yield "fail" if error > _TINTED else "warn", detail, cure, figures
     elif jetson_release() and (unused := nvidias - set(used)):
         cure = "Run: sudo apt install nvidia-l4t-gstreamer && rm -rf ~/.cache/gstreamer-1.0"
         yield "warn", f"{detail}, but without {' and '.join(sorted(unused))}", cure, figures
