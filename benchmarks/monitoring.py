@@ -54,7 +54,7 @@ def measure(title, folder, bundle, source, seconds=None):
     folder.mkdir()
     site = read_site(write_site(folder, bundle, {"a": source}))
     with contextlib.redirect_stdout(io.StringIO()), Service.open(site) as service:
-        (scorer,) = service._scorers.values()
+        scorer = service._groups[0].scorer
         began = time.process_time()
         while seconds and scorer.pending:
             scorer.step()
