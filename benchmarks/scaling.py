@@ -5,6 +5,7 @@ Run it on one core, since threads that wait for work count as busy.
 """
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -34,8 +35,8 @@ CASES = {
     "check-keypoints": "data check keypoints",
     "train-step": f"{_TRAIN} --minutes 0.0001",
     "train-epoch": f"{_TRAIN} --epochs 1",
-    "export-masks": f"export {MODELS['udder']} --int8 --data masks -o masks.ekb",
-    "export-keypoints": f"export {MODELS['gait']} --int8 --data keypoints -o keypoints.ekb",
+    "export-masks": f"export '{MODELS['udder']}' --int8 --data masks -o masks.ekb",
+    "export-keypoints": f"export '{MODELS['gait']}' --int8 --data keypoints -o keypoints.ekb",
     "eval-masks": "eval ../1/masks.ekb --data masks --split all",
     "eval-keypoints": "eval ../1/keypoints.ekb --data keypoints --split all",
     "predict-stills": "predict ../1/masks.ekb masks/images",
@@ -58,7 +59,7 @@ sys.exit(done.returncode)
 
 def cost(arguments, folder):
     """CPU seconds and MB."""
-    line = f"{' '.join(EDGEKIT)} {arguments}"
+    line = f"{shlex.join(EDGEKIT)} {arguments}"
     done = subprocess.run(
         [sys.executable, "-c", _METER, line], cwd=folder, capture_output=True, text=True, check=False
     )
