@@ -7,7 +7,9 @@ It shows that the engine's own logic holds together. It proves nothing about a r
 import ctypes
 import importlib.util
 import sys
+import threading
 import weakref
+from collections import Counter
 from functools import partial
 from itertools import count
 from types import SimpleNamespace
@@ -60,9 +62,15 @@ class FakeGpu:
         self.trt = trt
         self.infer = self.frame_shape = self.output_shape = None
         self.capturable, self._real_runtime, self._numbers = True, trt.Runtime, count(1)
-        self.pushed = self.launches = self.retained = self.most_busy = 0
+        self._pushes = Counter()
+        self.launches = self.retained = self.most_busy = 0
         self.streams, self.graphs, self.loggers, self.pins = {}, {}, [], []
         self.memories = weakref.WeakValueDictionary()
+
+    @property
+    def pushed(self):
+        """Each thread has its own stack of contexts."""
+        return self._pushes[threading.get_ident()]
 
     # pycuda
 
@@ -74,7 +82,7 @@ class FakeGpu:
 
     def Device(self, _):
         def push(step):
-            self.pushed += step
+            self._pushes[threading.get_ident()] += step
 
         def retain():
             self.retained += 1

@@ -10,12 +10,14 @@ import pytest
 
 from edgekit import EdgekitError
 from edgekit.bundle import Bundle
+from edgekit.edge.service import Service
+from edgekit.edge.site import read_site
 from edgekit.engines import nvidia, open_engine, plans
 from edgekit.engines.cuda import Gpu
 from edgekit.engines.gpu import TensorRtEngine
 from edgekit.engines.plans import Plan
 from tests.fake_gpu import install_fake_gpu, needs_gpu
-from tests.helpers import least_alike, needs_tensorrt
+from tests.helpers import least_alike, needs_tensorrt, stored, write_site
 
 pytestmark = needs_tensorrt
 FRAMES = np.arange(12 * 8, dtype=np.uint8).reshape(12, 2, 4, 1)
@@ -154,6 +156,24 @@ def test_the_fake_catches_a_missing_wait_and_a_shared_context(halver, monkeypatc
     second._contexts, second.graphs = first._contexts, first.graphs
     with pytest.raises(AssertionError, match="two streams share"):
         engine.infer(FRAMES[:1])
+
+
+def test_the_service_batches_three_cameras_and_gets_the_cpus_records(
+    fake_gpu, bundle, clip, tmp_path, monkeypatch
+):
+    monkeypatch.delattr(fake_gpu.trt, "CudaGraphStrategy", raising=False)
+    sizes, infer, areas = [], fake_gpu.infer, []
+    fake_gpu.infer = lambda frames: sizes.append(len(frames)) or infer(frames)
+    for backend in ("tensorrt", "cpu"):
+        (folder := tmp_path / backend).mkdir()
+        site = write_site(
+            folder, bundle, dict.fromkeys("abc", clip), None, {"precision": "int8"}, backend=backend
+        )
+        with Service.open(read_site(site)) as service:
+            service.run()
+        areas.append(sorted((it["camera"], it["measures"]["area_px"]) for it in stored(folder, "udder")))
+    assert areas[0] == areas[1] and len(areas[0]) == 6
+    assert sizes.count(3) > 10 and fake_gpu.launches and not fake_gpu.memories
 
 
 def test_a_cached_engine_is_reused_until_it_is_damaged(fake_gpu, bundle, tmp_path):

@@ -62,9 +62,12 @@ class TensorRtEngine(Engine):
         return partial(self._collect, self._idle.popleft(), len(frames))
 
     def _collect(self, lane: int, size: int) -> Floats:
-        self._idle.append(lane)
-        with self._gpu.current():
-            return self._lanes[lane].collect(size)
+        """Another thread may be starting the next run meanwhile."""
+        try:
+            with self._gpu.current():
+                return self._lanes[lane].collect(size)
+        finally:
+            self._idle.append(lane)
 
     def close(self) -> None:
         # Dropping an object frees its memory, and that needs the context too.
