@@ -1,8 +1,8 @@
 """Home Assistant's discovery message: the device, its cameras and herd summaries, but no single animal."""
 
+from importlib.metadata import version
 from typing import Any
 
-from edgekit import __version__
 from edgekit.edge.site import Site
 
 _DIAGNOSTIC = {"entity_category": "diagnostic"}
@@ -48,7 +48,7 @@ def discovery(site: Site, prefix: str) -> tuple[str, dict[str, Any]]:
             add(f"visible_{name}", f"{name} animals visible", event, visible, **_MEASUREMENT)
     return f"{prefix}/device/{device}/config", {
         "device": {"identifiers": [device], "name": f"{site.site} {site.device}"},
-        "origin": {"name": "edgekit", "sw_version": __version__},
+        "origin": {"name": "edgekit", "sw_version": version("edgekit")},
         "availability_topic": f"{site.topic}/status",
         "availability_template": "{{ 'online' if value_json.state == 'online' else 'offline' }}",
         "components": components,
