@@ -40,7 +40,7 @@ def _list(context: click.Context, _: click.Parameter, asked: bool) -> None:
 @click.option("--epochs", type=click.IntRange(1), help="Passes over the data; repeatable, unlike --minutes.")
 @click.option("--size", type=PAIR, metavar="WxH", help="Input size.  [default: from the data]")
 @click.option("--skeleton", metavar="NAME", help="Learn only these keypoints, such as sow-lateral-6.")
-@click.option("--backbone", help="For lite, a timm model.  [default: MobileNetV4-small]")
+@click.option("--backbone", help="For lite, a timm model.  [default: MobileNetV4-small; from scratch, plain]")
 @click.option("--weights", type=PATH, help="Pretrained weights on disk.  [default: from the hub]")
 @click.option("--from-scratch", is_flag=True, help="Start from random weights, and download nothing.")
 @click.option("--batch-size", type=click.IntRange(1), help="For each process.  [default: the model's]")

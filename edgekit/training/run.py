@@ -15,6 +15,7 @@ CHECKPOINT = "checkpoint.pt"
 GRAPH = "model.onnx"
 CURVES = "curves.png"
 
+PLAIN = "plain"
 DEFAULT_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 

@@ -20,6 +20,7 @@ from edgekit.training.loop import Trainer
 from edgekit.training.recipe import choose_spec, digest_of, open_run
 from edgekit.training.run import (
     DEFAULT_BACKBONE,
+    PLAIN,
     Recipe,
     Run,
 )
@@ -63,6 +64,10 @@ def train(
         raise EdgekitError(f"--task: {model} can only learn to {entry.task}. See edgekit train --list.")
     if backbone and model != "lite":
         raise EdgekitError(f"--backbone: only lite has a choice, and {model} has its paper's. Leave it out.")
+    if model == "lite":
+        backbone = backbone or (DEFAULT_BACKBONE if pretrained else PLAIN)
+    if backbone == PLAIN and pretrained:
+        raise EdgekitError(f"--backbone: {PLAIN} has no pretrained weights. Add --from-scratch.")
     if weights and not (pretrained and Path(weights).exists()):
         raise EdgekitError(
             f"--weights: {f'{weights} does not exist' if pretrained else 'it excludes --from-scratch'}."
@@ -81,7 +86,7 @@ def train(
         recipe = Recipe.model_validate({
             "spec": spec or choose_spec(dataset, size, entry),
             "model": model,
-            "backbone": backbone or (DEFAULT_BACKBONE if model == "lite" else None),
+            "backbone": backbone,
             **earlier,
             "data": dataset.root.resolve(),
             "site": sites,

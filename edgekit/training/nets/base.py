@@ -21,7 +21,7 @@ class Net(nn.Module):
     def __init__(
         self, spec: ModelSpec, mean: Sequence[float] = _IMAGENET[0], std: Sequence[float] = _IMAGENET[1]
     ) -> None:
-        """`mean` and `std` have one value for each colour that the network takes, on a scale of 0 to 1."""
+        """`mean` and `std` are on a scale of 0 to 1, for all colours or for each that the network takes."""
         super().__init__()
         self.spec = spec
         self.register_buffer("mean", 255 * torch.tensor(mean).float().reshape(1, -1, 1, 1))
@@ -29,10 +29,11 @@ class Net(nn.Module):
 
     def forward(self, frames: Tensor, targets: Targets | None = None) -> Tensor:
         # TensorRT allows nothing but a cast on a uint8 input.
-        pixels = frames.float().permute(0, 3, 1, 2)
+        pixels = frames.float()
         if self.spec.channels == 4:
-            pixels = pixels[:, :3]
-        pixels = (pixels - self.mean) * self.gain
+            pixels = pixels[..., :3]
+        # In this order, an engine whose convolutions take channels last never moves a pixel.
+        pixels = (pixels - self.mean.flatten()).permute(0, 3, 1, 2) * self.gain
         return self.predict(pixels) if targets is None else self.loss(pixels, targets)
 
     def predict(self, pixels: Tensor) -> Tensor:

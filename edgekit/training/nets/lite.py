@@ -1,4 +1,4 @@
-"""`lite`: a timm backbone with a light top-down neck, built to quantise well.
+"""`lite`: a timm backbone or a plain one, with a light top-down neck, built to quantise well.
 
 The neck has only convolutions, ReLU, nearest-neighbour upsampling and sums, which TensorRT and
 OpenVINO both fuse into INT8 kernels.
@@ -18,6 +18,8 @@ from edgekit.errors import EdgekitError
 from edgekit.tasks import ModelSpec, task_of
 from edgekit.training.loss import Targets, instance_loss, segment_loss
 from edgekit.training.nets.base import Net
+from edgekit.training.nets.plain import Plain
+from edgekit.training.run import PLAIN
 from edgekit.training.weights import Start, fetching
 
 # Channels of the neck, from stride 32 down. Masks end at stride 4, and the others at 8.
@@ -29,10 +31,15 @@ _PEAK_BIAS, _REACH_BIAS = -4.0, 1.5
 class Lite(Net):
     def __init__(self, spec: ModelSpec, start: Start, backbone: str) -> None:
         widths, colours = _NECKS[spec.task], min(spec.channels, 3)
-        features = _backbone(backbone, colours, start, len(widths))
-        mean, std = (features.pretrained_cfg[key] for key in ("mean", "std"))
-        super().__init__(spec, *((mean, std) if colours == 3 else ([fmean(mean)], [fmean(std)])))
-        self.backbone = features
+        if backbone == PLAIN:
+            # One mean for all colours is several times quicker to subtract.
+            super().__init__(spec, [0.5], [0.25])
+            self.backbone: nn.Module = Plain(colours, len(widths))
+        else:
+            features = _backbone(backbone, colours, start, len(widths))
+            mean, std = (features.pretrained_cfg[key] for key in ("mean", "std"))
+            super().__init__(spec, *((mean, std) if colours == 3 else ([fmean(mean)], [fmean(std)])))
+            self.backbone = features
 
         with torch.no_grad():
             maps = self.backbone.eval()(torch.zeros(1, colours, 64, 64))
