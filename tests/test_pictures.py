@@ -51,7 +51,7 @@ def as_stored(grey):
         "palette.png": palette,
         "cmyk.tif": image.convert("CMYK"),
         "16-bit.png": Image.fromarray(grey * np.uint16(257)),
-        "big-endian.tiff": Image.fromarray((grey * np.uint16(7) + 30000).astype(">u2")),
+        "big-endian.tiff": Image.fromarray((grey.astype(np.uint16) * 7 + 30000).astype(">u2")),
         "float.tif": Image.fromarray(grey / np.float32(8)),
     }
 

@@ -26,29 +26,23 @@ def _ranged(figure, form="{:.0f}"):
 
 
 def _same_job(jobs):
-    speeds = [
-        [
-            _JOBS[task],
-            _ranged(job["edgekit_fps"]),
-            _ranged(job["peer_fps"]),
-            job["peer"],
-            f"**{_ranged(job, '{:.2f}')}**",
+    rows = []
+    for task, job in jobs.items():
+        scores, pretrained = job["accuracy"], job["pretrained"]
+        rows += [
+            [
+                f"{_JOBS[task]}: `{scores['metric']}`, {scores['frames']} frames",
+                f"Ultralytics: {job['peer']}",
+            ],
+            ["", "edgekit, from scratch"],
+            ["", "edgekit, pretrained"],
         ]
-        for task, job in jobs.items()
-    ]
-    sides = "edgekit", "peer", "edgekit_pretrained"
-    scores = [
-        [
-            _JOBS[task],
-            f"`{each['metric']}` on {each['frames']} frames",
-            *(f"{each[side]:.3f}" for side in sides),
-        ]
-        for task, job in jobs.items()
-        for each in [job["accuracy"]]
-    ]
-    fast = ["Job", "edgekit, frames/s", "Ultralytics, frames/s", "Its fastest way", "Ratio"]
-    right = ["Job", "Test score", "edgekit from scratch", "Ultralytics from scratch", "edgekit pretrained"]
-    return f"{_table(fast, speeds)}\n\n{_table(right, scores)}"
+        speeds = job["peer_fps"], job["edgekit_fps"], pretrained["fps"]
+        ratios = "", f"**{_ranged(job, '{:.2f}')}**", _ranged(pretrained, "{:.2f}")
+        sides = "peer", "edgekit", "edgekit_pretrained"
+        for row, speed, ratio, side in zip(rows[-3:], speeds, ratios, sides, strict=True):
+            row += [_ranged(speed), ratio, f"{scores[side]:.3f}"]
+    return _table(["Job", "Model", "Frames/s", "Ratio", "Test score"], rows)
 
 
 def _same_network(figures):
@@ -118,18 +112,21 @@ def write_docs(figures, docs: Path) -> None:
         re.sub(between, lambda m: f"{m[1]}{parts[m[2]]}\n{m[3]}", page.read_text(), flags=re.DOTALL)
     )
 
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    figure = Figure(figsize=(8, 4), layout="constrained")
     axes, jobs = figure.subplots(), figures["same_job"].values()
-    for shift, name, key in ((-0.2, "edgekit", "edgekit_fps"), (0.2, "Ultralytics", "peer_fps")):
-        middles, lows, highs = ([job[key][part] for job in jobs] for part in ("median", "min", "max"))
-        reach = [
-            [abs(end - middle) for end, middle in zip(ends, middles, strict=True)] for ends in (lows, highs)
-        ]
-        bars = axes.barh([at + shift for at in range(len(jobs))], middles, 0.38, xerr=reach, label=name)
+    sides = {
+        "edgekit, from scratch": [job["edgekit_fps"] for job in jobs],
+        "edgekit, pretrained": [job["pretrained"]["fps"] for job in jobs],
+        "Ultralytics, from scratch": [job["peer_fps"] for job in jobs],
+    }
+    for shift, (name, rates) in zip((-0.27, 0, 0.27), sides.items(), strict=True):
+        middles = [rate["median"] for rate in rates]
+        reach = [[abs(rate[end] - rate["median"]) for rate in rates] for end in ("min", "max")]
+        bars = axes.barh([at + shift for at in range(len(jobs))], middles, 0.25, xerr=reach, label=name)
         axes.bar_label(bars, fmt="%.0f", padding=4)
     axes.set_yticks(range(len(jobs)), _JOBS.values())
     axes.invert_yaxis()
     axes.margins(x=0.1)
     axes.set(xlabel="Frames a second, from a 1080p clip to results", title=f"On {figures['hardware']}")
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside lower center", ncols=3)
     figure.savefig(docs / "speed.png")

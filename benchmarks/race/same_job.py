@@ -5,6 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.race.material import FRAMES
 from benchmarks.race.models import UNGATED
 from benchmarks.race.processes import (
@@ -45,22 +47,22 @@ def predict(bundle, clip):
 
 
 def same_job(job, clip, rounds):
-    def ours():
+    def ours(start):
         if job.task != "detect":
-            return predict(job.bundle(), clip)
-        (metrics,) = serve(job.bundle(), [clip])
+            return predict(job.bundle(start), clip)
+        (metrics,) = serve(job.bundle(start), [clip])
         assert metrics["frames_inferred"] == FRAMES
         return metrics["fps"]
 
     name, trials, theirs = fastest_peer(job, clip)
-    pairs = [(ours(), theirs()) for _ in range(rounds)]
-    rates = {
-        side: spread(each)
-        for side, each in zip(("edgekit_fps", "peer_fps"), zip(*pairs, strict=True), strict=True)
-    }
+    mine, its, pretrained = np.transpose(
+        [(ours("scratch"), theirs(), ours("pretrained")) for _ in range(rounds)]
+    )
     return {
-        **spread([mine / its for mine, its in pairs], "ratio"),
-        **rates,
+        **spread(mine / its, "ratio"),
+        "edgekit_fps": spread(mine),
+        "peer_fps": spread(its),
+        "pretrained": {**spread(pretrained / its, "ratio"), "fps": spread(pretrained)},
         "peer": name,
         "peer_trials": trials,
     }

@@ -6,7 +6,6 @@ from contextlib import closing
 from typing import Any
 
 import cv2
-import numpy as np
 
 from edgekit.arrays import Bytes, Floats
 from edgekit.datasets import Instances, Label
@@ -103,8 +102,7 @@ def _describe(result: Segmentation | Instances, spec: ModelSpec) -> dict[str, An
 
 def _regions(result: Segmentation, spec: ModelSpec) -> Iterator[dict[str, Any]]:
     for index, name in enumerate(spec.classes[1:], 1):
-        mask = (result.mask == index).view(np.uint8)
-        for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        for outline in result.outlines(index):
             yield {"class": name, "outline": cv2.approxPolyDP(outline, 0.75, True)[:, 0].tolist()}
 
 

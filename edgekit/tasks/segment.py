@@ -4,7 +4,6 @@ A model gives (K - 1, h, w) float32 logits over its whole input, one map for eac
 background, whose logit is 0.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,28 +42,38 @@ class Segmentation:
         """How many pixels are not background."""
         return int(np.count_nonzero(self._patch[2]))
 
+    def outlines(self, index: int) -> Sequence[NDArray[Any]]:
+        """The (n, 1, 2) corners of each region of one class."""
+        left, top, patch = self._patch
+        mask = patch if len(self.logits) == 1 else (patch == index).view(np.uint8)
+        return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))[0]
+
     @cached_property
     def _patch(self) -> tuple[int, int, Bytes]:
         """The left, top and class indices of the box around the foreground. Only that box is upsampled."""
         x, y, width, height = cv2.boundingRect((self.logits.max(axis=0) > 0).view(np.uint8))
-        camera = self.fit.camera
-        step_x, step_y = (1 / pixels for pixels in self.fit.pixels_per_cell(self.logits.shape))
-        left, right = max(0, int((x - 1) / step_x)), min(camera[0], math.ceil((x + width + 1) / step_x))
-        top, bottom = max(0, int((y - 1) / step_y)), min(camera[1], math.ceil((y + height + 1) / step_y))
-        if not width or left >= right or top >= bottom:
+        across, down = self.fit.pixels_per_cell(self.logits.shape)
+        (column, left), (row, top) = _aligned(x - 1, across), _aligned(y - 1, down)
+        cells = self.logits[:, row : y + height + 1, column : x + width + 1]
+        right, bottom = self.fit.camera
+        if (
+            not width
+            or left >= right
+            or top >= bottom
+            or min(cells.shape[1] * down, cells.shape[2] * across) < 1
+        ):
             return 0, 0, np.zeros((0, 0), np.uint8)
-
-        to_cells = np.array(
-            [[step_x, 0, (left + 0.5) * step_x - 0.5], [0, step_y, (top + 0.5) * step_y - 0.5]]
-        )
-        size, flags = (right - left, bottom - top), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        maps = [
-            cv2.warpAffine(logits, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-            for logits in self.logits
-        ]
+        maps = [cv2.resize(each, None, fx=across, fy=down)[: bottom - top, : right - left] for each in cells]
         if len(maps) == 1:
             return left, top, (maps[0] > 0).view(np.uint8)
         return left, top, np.argmax([np.zeros_like(maps[0]), *maps], axis=0).astype(np.uint8)
+
+
+def _aligned(cell: int, pixels_per_cell: float) -> tuple[int, int]:
+    """Where resizing can start: the last cell up to this one that begins with a pixel, and that pixel."""
+    while cell > 0 and abs(cell * pixels_per_cell - round(cell * pixels_per_cell)) > 0.03:
+        cell -= 1
+    return max(cell, 0), round(max(cell, 0) * pixels_per_cell)
 
 
 class Segment(Task):
