@@ -1,26 +1,27 @@
 """Progress bars, drawn on standard error when that is a terminal."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+import click
+
+_STEPS = 1000
 
 
 @contextmanager
 def progress_bar(title: str, show: bool = True) -> Iterator[Callable[[float, str], None]]:
     """Yield a function that takes the fraction done and a short note."""
-    console = Console(stderr=True)
-    with Progress(
-        TextColumn(title, markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=console,
-        transient=True,
-        refresh_per_second=2,
-        disable=not (show and console.is_terminal),
-    ) as bar:
-        task = bar.add_task("", total=1.0)
-        yield lambda done, note: bar.update(task, completed=done, description=note)
+    hidden = not (show and sys.stderr.isatty())
+    bar: Any = click.progressbar(
+        length=_STEPS,
+        label=title,
+        hidden=hidden,
+        item_show_func=lambda note: note,
+        file=sys.stderr,
+        width=24,
+        update_min_steps=0,
+    )
+    with bar:
+        yield lambda done, note: bar.update(max(0, round(done * _STEPS) - bar.pos), note)

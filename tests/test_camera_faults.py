@@ -19,7 +19,7 @@ from edgekit.edge.cameras.sources import parse_source
 from edgekit.tasks import ModelSpec
 from tests.helpers import EDGEKIT, background, live, stored, wait_for, write_site
 
-LIVE = "gst:videotestsrc is-live=true pattern=black ! video/x-raw,width=160,height=120,framerate=5/1"
+LIVE = live(5, (160, 120))
 SLOW = f"{LIVE} ! identity sleep-time=300000"
 # An element that does not return, so that neither frames nor the teardown get past it.
 STUCK = f"{LIVE} ! identity sleep-time=1000000000"

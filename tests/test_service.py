@@ -6,9 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -21,8 +19,10 @@ from tests.helpers import (
     EDGEKIT,
     background,
     edgekit,
+    live,
     receive_until,
     refusal,
+    rtsp_server,
     save,
     stored,
     wait_for,
@@ -32,7 +32,6 @@ from tests.helpers import (
 
 PREFIX = "edgekit/farm/barn-1"
 H265 = "videoconvert ! video/x-raw,format=I420 ! x265enc speed-preset=ultrafast ! h265parse ! mp4mux"
-LIVE = "gst:videotestsrc is-live=true pattern=black ! video/x-raw,width=320,height=240,framerate=20/1"
 
 
 def is_event(topic, _):
@@ -41,17 +40,6 @@ def is_event(topic, _):
 
 def on(channel, received):
     return [payload for topic, payload in received if topic.endswith(channel)]
-
-
-@contextmanager
-def rtsp_server(*arguments):
-    command = [sys.executable, Path(__file__).with_name("rtsp_server.py"), *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            assert server.stdout.readline() == b"ready\n"
-            yield server
-        finally:
-            server.kill()
 
 
 def test_a_clip_becomes_published_records(tmp_path, bundle, clip, footage, broker):
@@ -129,7 +117,7 @@ def test_rtsp_to_mqtt(tmp_path, bundle, clip, footage, broker, codec):
 def test_a_lost_camera_closes_its_visit_and_returns(tmp_path, bundle, footage, broker, fault):
     write_clip(tmp_path / "a.mp4", [footage[0][0]] * 500, 25)
     port, log = free_port(), tmp_path / "log"
-    sources = {"parlour": f"rtsp://127.0.0.1:{port}/stream", "other": LIVE}
+    sources = {"parlour": f"rtsp://127.0.0.1:{port}/stream", "other": live(20)}
     site = write_site(tmp_path, bundle, sources, broker, {"timeout_s": 2}, monitor={"metrics_every_s": 0.5})
 
     def watch_a_second():
@@ -192,7 +180,7 @@ def test_a_damaged_still_costs_only_its_own_record(tmp_path, bundle, dataset):
 
 
 def test_the_store_is_never_shared_or_overwritten(tmp_path, bundle):
-    site, store = write_site(tmp_path, bundle, {"a": LIVE}), tmp_path / "state/edgekit.db"
+    site, store = write_site(tmp_path, bundle, {"a": live(20)}), tmp_path / "state/edgekit.db"
     with background("run", site, log=tmp_path / "log") as service:
         wait_for(lambda: "receiving" in (tmp_path / "log").read_text())
         assert "another edgekit is using it" in refusal("run", site)

@@ -40,7 +40,8 @@ class Day:
         self.bundle = folder / "lane.ekb"
         if not self.bundle.exists():
             write_dataset(folder / "lane", lane.stills(200, seed=1))
-            call(edgekit("train", folder / "lane", "--size", "640x256", "--minutes", 1, "-o", folder / "run"))
+            options = "--size", "640x256", "--from-scratch", "--epochs", 40, "-o", folder / "run"
+            call(edgekit("train", folder / "lane", *options))
             call(edgekit("export", folder / "run", *UNGATED, "-o", self.bundle))
 
     def clip(self, keyframe_s: int) -> Path:

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 from typing import Any
 
 import click
@@ -62,8 +63,8 @@ def main() -> None:
 
 
 class _Handler(logging.Handler):
-    """Writes to standard error as it is now, since a progress bar swaps it."""
+    """On a terminal, it first clears the line, which may hold a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         level = f"{record.levelname.title()}: " if record.levelno > logging.INFO else ""
-        click.echo(level + self.format(record), err=True)
+        click.echo("\r\033[K" * sys.stderr.isatty() + level + self.format(record), err=True)

@@ -44,7 +44,8 @@ def open_picture(file: Readable, thumbnail: int | None = None) -> Image.Image:
             raise EdgekitError(f"{file}: its colours are CIELAB. Save it as RGB.")
     except Image.DecompressionBombError as error:
         raise EdgekitError(f"{file}: over {MAX_PIXELS // 10**6} megapixels. Scale it down.") from error
-    except (*MALFORMED, OSError, SyntaxError) as error:
+    # Once Ultralytics is loaded, Pillow tries to import a plugin for any file that it does not know.
+    except (*MALFORMED, OSError, SyntaxError, ImportError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged, or not a picture"
         raise EdgekitError(f"{file}: cannot read it ({cause}). Replace or remove it.") from error
     size = (full[::-1] if turn in range(5, 9) else full) if drafted else image.size

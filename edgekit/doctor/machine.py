@@ -30,7 +30,6 @@ _LIBRARIES = {
     "flask": "flask",
     "waitress": "waitress",
     "prometheus_client": "prometheus-client",
-    "rich": "rich",
     "webencodings": "webencodings",
     "edgekit.engines.cpu": "openvino",
 }

@@ -1,4 +1,4 @@
-"""`lite`'s backbone for training from scratch: a dozen 3x3 convolutions.
+"""`lite`'s backbone for training from scratch: nine convolutions.
 
 With no depthwise layers and no work at half resolution, it runs and learns faster than a MobileNet.
 """
@@ -17,7 +17,8 @@ class Plain(nn.Module):
         self.levels, self.stages, inputs = levels, nn.ModuleList(), colours
         for width, dilations in _STAGES:
             # The stem takes each patch of 4x4 pixels whole.
-            first = nn.Conv2d(inputs, width, *((3, 2, 1) if self.stages else (4, 4)), bias=False)
+            kernel, stride, padding = (3, 2, 1) if self.stages else (4, 4, 0)
+            first = nn.Conv2d(inputs, width, kernel, stride, padding, bias=False)
             residuals = (_Residual(width, dilation) for dilation in dilations)
             self.stages.append(nn.Sequential(first, nn.BatchNorm2d(width), nn.ReLU(), *residuals))
             inputs = width
@@ -31,4 +32,5 @@ class _Residual(nn.Sequential):
         super().__init__(nn.Conv2d(width, width, 3, 1, dilation, dilation, bias=False), nn.BatchNorm2d(width))
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.relu(features + super().forward(features))
+        convolution, norm = self
+        return torch.relu(features + norm(convolution(features)))
