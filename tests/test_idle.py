@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 from edgekit.clips import write_clip
+from edgekit.demo.broker import free_port
 from edgekit.edge.cameras import feed as feeds
 from edgekit.edge.cameras.capture import capture_thread
 from edgekit.edge.cameras.feed import Feed, Frame
 from edgekit.edge.cameras.sources import parse_source
 from edgekit.tasks.spec import ModelSpec
+from tests.helpers import background, rtsp_server, stored, wait_for, write_site
 
 FPS, FRAMES = 25, 125
 SPEC = ModelSpec(classes=("background", "cow"), width=128, height=64, channels=1)
@@ -99,3 +101,17 @@ def test_every_frame_is_inferred(tmp_path, monkeypatch, encoder, animal, idle_s)
     seen, _, feed = watch(tmp_path, monkeypatch, encoder, lambda at: picture(at, animal), idle_s=idle_s)
     assert feed.skipped == 0
     assert len(seen) + feed.dropped == FRAMES
+
+
+def test_the_service_idles_on_rtsp_and_measures_the_same_visit(tmp_path, bundle, footage):
+    empty, udder = (next(frame for frame, mask in footage if mask.any() == seen) for seen in (False, True))
+    frames = [empty] * 160 + [udder] * 40 + [empty] * 100
+    encoder = f"videoconvert ! video/x-raw,format=I420 ! {X264.format(0)} ! mp4mux"
+    write_clip(tmp_path / "a.mp4", frames, FPS, encoder)
+    source = {"a": f"rtsp://127.0.0.1:{(port := free_port())}/stream"}
+    site = write_site(tmp_path, bundle, source, monitor={"metrics_every_s": 1})
+    with rtsp_server(tmp_path / "a.mp4", port), background("run", site, log=tmp_path / "log"):
+        wait_for(lambda: "a: receiving" in (tmp_path / "log").read_text() and stored(tmp_path, "udder"))
+    (visit,), metrics = stored(tmp_path, "udder"), stored(tmp_path, "metrics")[-1]
+    assert visit["measures"]["duration_s"] == pytest.approx(39 / FPS, abs=0.1)
+    assert metrics["frames_skipped"] > 30

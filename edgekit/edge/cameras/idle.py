@@ -6,7 +6,6 @@ are decoded after all, so the station sees an animal from its first frame.
 """
 
 import re
-import statistics
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -18,12 +17,14 @@ from edgekit.gst import Gst
 
 # For each codec, the bits of a unit's first byte that mark a picture which depends on none before it.
 _RESTARTS = {"video/x-h264": (0x1F, {5}), "video/x-h265": (0x7E, {19 << 1, 20 << 1})}
-# A packet this much larger than the recent ones shows movement.
-_STIR, _RECENT = 2.0, 25
+# A packet this much larger than any recent one shows movement. A camera's rate control makes smaller swings.
+_STIR, _RECENT = 2.0, 100
 # A keyframe that is this late still serves as the glance that was due.
 _SLACK_NS = Gst.SECOND // 10
 # The camera wakes if a glance is this late in coming back, or if this many packets are held.
 _PATIENCE_NS, _MAX_HELD = 2 * Gst.SECOND, 500
+# It idles only after this many packets whose timestamps rise.
+_IN_ORDER = 16
 
 
 class _Packet(NamedTuple):
@@ -46,7 +47,7 @@ class Idler:
         self._dozed = self._stamp = -1
         # The true timestamp of each glance in the decoder, by its stamp.
         self._glances: dict[int, int] = {}
-        self._pushing, self._ordered, self._lock = False, True, threading.Lock()
+        self._pushing, self._in_order, self._lock = False, 0, threading.Lock()
         self._probe = pad.add_probe(
             Gst.PadProbeType.BUFFER | Gst.PadProbeType.EVENT_DOWNSTREAM, self._on_item
         )
@@ -76,10 +77,10 @@ class Idler:
 
     def _takes(self, buffer: Any) -> bool:
         pts, before = buffer.pts, self._latest
-        # B-frames are not decoded in the order that they are shown.
-        self._ordered &= before < pts != Gst.CLOCK_TIME_NONE
+        # B-frames never keep their order for long, and a stream's first timestamps may not.
+        self._in_order = self._in_order + 1 if before < pts != Gst.CLOCK_TIME_NONE else 0
         key = not buffer.has_flags(Gst.BufferFlags.DELTA_UNIT)
-        may_idle = self._ordered and self._feed.quiet
+        may_idle = self._in_order >= _IN_ORDER and self._feed.quiet
         # NVIDIA's decoder gives up a picture only when later ones follow, so a glance may be one behind.
         overdue = pts - self._settled > 2 * self._every + _PATIENCE_NS or len(self._held) >= _MAX_HELD
         if not may_idle or (not key and self._stirs(buffer.get_size())) or overdue:
@@ -100,7 +101,7 @@ class Idler:
         return True
 
     def _stirs(self, size: int) -> bool:
-        stirs = bool(self._held and self._sizes) and size > _STIR * statistics.median(self._sizes)
+        stirs = bool(self._held and self._sizes) and size > _STIR * max(self._sizes)
         self._sizes.append(size)
         return stirs
 
