@@ -46,15 +46,17 @@ def _same_job(jobs):
 
 
 def _same_network(figures):
-    names = {
-        "decoding_ms": "Decoding and scaling alone, ms of a core",
-        "peer_network_ms": "The network alone, as Ultralytics quantises it, ms",
-        "edgekit_network_ms": "The network alone, as edgekit quantises it, ms",
-        "floor_fps": "The floor, with the faster of the two, frames/s",
-        "edgekit_fps": "`edgekit predict`, frames/s",
-    }
-    rows = [[name, _ranged(figures[key], "{:.1f}")] for key, name in names.items()]
-    return _table(["YOLO26n", ""], [*rows, ["Share of the floor", f"**{_ranged(figures, '{:.0%}')}**"]])
+    def share(figure):
+        return f"**{_ranged(figure, '{:.0%}')}**"
+
+    rows = [
+        ["Decoding and scaling alone", "decoding_ms", ""],
+        ["The network alone, as Ultralytics quantises it", "peer_network_ms", share(figures)],
+        ["The network alone, as edgekit quantises it", "edgekit_network_ms", share(figures["of_own_floor"])],
+        ["All of `edgekit predict`", "predict_ms", ""],
+    ]
+    names = ["YOLO26n", "ms of a core a frame", "Share of the floor that edgekit reaches"]
+    return _table(names, [[name, _ranged(figures[key], "{:.1f}"), text] for name, key, text in rows])
 
 
 def _stations(stations):

@@ -74,20 +74,21 @@ def same_network(job, clip, rounds):
     if not bundle.exists():
         call(peer("export", weights=job.folder / "run/weights/best.pt", to=graph, format="onnx"))
         call(edgekit("export", graph, *UNGATED, "--data", job.data, "-o", bundle))
-    figures = []
+    rounds_ms = []
     for _ in range(rounds):
-        decoding = _decoding(clip)
-        networks = [
-            lines_a_second([on(core, peer("network", model=model)) for core in CORES])
-            for model in (job.peer_model(nms=True), bundle)
-        ]
-        floor, fps = 1 / (1 / decoding + 1 / max(networks)), predict(bundle, clip)
-        figures.append(
-            (fps / floor, fps, floor, *(1000 * len(CORES) / rate for rate in (decoding, *networks)))
-        )
-    shares, *rest = zip(*figures, strict=True)
-    names = "edgekit_fps", "floor_fps", "decoding_ms", "peer_network_ms", "edgekit_network_ms"
-    return {**spread(shares, "ratio"), **dict(zip(names, map(spread, rest), strict=True))}
+        rates = [_decoding(clip)]
+        for model in (job.peer_model(nms=True), bundle):
+            rates.append(lines_a_second([on(core, peer("network", model=model)) for core in CORES]))
+        rounds_ms.append(1000 * len(CORES) / np.array([*rates, predict(bundle, clip)]))
+    decoding, theirs, ours, whole = np.transpose(rounds_ms)
+    return {
+        **spread((decoding + theirs) / whole, "ratio"),
+        "of_own_floor": spread((decoding + ours) / whole),
+        "decoding_ms": spread(decoding),
+        "peer_network_ms": spread(theirs),
+        "edgekit_network_ms": spread(ours),
+        "predict_ms": spread(whole),
+    }
 
 
 def _decoding(clip):

@@ -44,10 +44,10 @@ def open_engine(
         from edgekit.engines.cpu import CpuEngine, cpu_platform  # slow to import
 
         # Frames side by side use the cores better than threads within one frame.
-        depth = min(len(os.sched_getaffinity(0)), cameras + 1)
+        streams = min(len(os.sched_getaffinity(0)), cameras + 1)
 
         def open_checked(precision: Precision) -> Engine:
-            check(engine := CpuEngine(bundle, precision, depth=depth), bundle)
+            check(engine := CpuEngine(bundle, precision, streams=streams), bundle)
             return engine
     else:
         folder = cache = cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgekit"

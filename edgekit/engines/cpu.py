@@ -20,14 +20,15 @@ def cpu_platform() -> str:
 class CpuEngine(Engine):
     backend = "cpu"
 
-    def __init__(self, bundle: Bundle, precision: Precision, threads: int = 0, depth: int = 1) -> None:
-        """`threads` of 0 means one a core. They are shared out among `depth` runs."""
-        self.precision, self.depth = precision, depth
+    def __init__(self, bundle: Bundle, precision: Precision, threads: int = 0, streams: int = 1) -> None:
+        """`threads` of 0 means one a core. They are shared out among `streams` frames at a time."""
+        # Each stream has its next frame waiting, so that it never sleeps between two.
+        self.precision, self.depth = precision, 2 * streams if streams > 1 else 1
         core = openvino.Core()
         settings = {
             # The default is bfloat16 or float16 where the processor has it, which the export never scored.
             "INFERENCE_PRECISION_HINT": "f32",
-            "NUM_STREAMS": str(depth),
+            "NUM_STREAMS": str(streams),
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,
         }
@@ -42,7 +43,7 @@ class CpuEngine(Engine):
             raise EdgekitError(
                 f"{bundle.path}: OpenVINO cannot load it ({cause}). Export it again."
             ) from error
-        requests = [self.compiled.create_infer_request() for _ in range(depth)]
+        requests = [self.compiled.create_infer_request() for _ in range(self.depth)]
         self._turns = cycle(
             [(each, each.get_input_tensor().data, each.get_output_tensor().data) for each in requests]
         )

@@ -24,6 +24,8 @@ class RtspServer:
     def __init__(self, port: int, login: tuple[str, str] | None = None) -> None:
         """It listens at once, and until `close`. Port 0 is any free one."""
         self._server, self._login = GstRtspServer.RTSPServer(address=HOST, service=str(port)), login
+        # A client's thread waits for its first keyframe, so one thread for all would start them one by one.
+        self._server.get_thread_pool().set_max_threads(-1)
         if login:
             auth, token = GstRtspServer.RTSPAuth(), GstRtspServer.RTSPToken()
             token.set_string("media.factory.role", "viewer")

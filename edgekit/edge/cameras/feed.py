@@ -18,6 +18,8 @@ from edgekit.thermal import Thermogram
 # The step for frames whose stamps are missing, repeat or run back.
 UNTIMED_FRAME_S = 0.04
 _DEPTH = 4
+# A full feed turns new frames away unconverted, until its oldest is this old.
+_STALE_S = 0.5
 # A scene with no animal for this long is empty.
 _QUIET_S = 2
 # The longest that a live camera waits with a frame that it must not lose.
@@ -92,13 +94,18 @@ class Feed:
         self._items: deque[Frame | Gap | End] = deque()
         self._ready, self._room = ready, threading.Condition()
 
-    def admits(self, moment: float) -> bool:
-        """Whether `max_fps` allows a frame of this time. Ask before converting it."""
+    def admits(self, moment: float, held: bool = False) -> bool:
+        """Whether a frame of this time is wanted, and has a chance. Ask before converting it."""
         # A little early is on time, since capture times jitter.
-        if moment < self._due - self._period / 10 and self._period:
+        if self._period and moment < self._due - self._period / 10:
             self.skip(1)
             return False
         self._due = max(self._due, moment - self._period / 2) + self._period
+        with self._room:
+            queued = [item.time for item in self._items if isinstance(item, Frame)]
+        if self.live and not held and len(queued) >= _DEPTH and moment - queued[0] < _STALE_S:
+            self.lose()
+            return False
         return True
 
     def skip(self, frames: int) -> None:

@@ -221,7 +221,7 @@ class _Attempt:
         if not glance:
             self._step = moment - self._position if self.frames else 0.0
             self.frames, self._position = self.frames + 1, moment
-            if not self._feed.admits(moment):
+            if not self._feed.admits(moment, held):
                 return Gst.PadProbeReturn.DROP
         self._passing: tuple[float, Glance | None, bool] = moment, glance, held
         self._scaler.aim(self._feed.spec)
