@@ -12,7 +12,9 @@ from edgekit.demo.broker import free_port
 from edgekit.edge.cameras import feed as feeds
 from edgekit.edge.cameras.capture import capture_thread
 from edgekit.edge.cameras.feed import Feed, Frame
+from edgekit.edge.cameras.idle import Idler
 from edgekit.edge.cameras.sources import parse_source
+from edgekit.gst import Gst
 from edgekit.tasks.spec import ModelSpec
 from tests.helpers import background, rtsp_server, stored, wait_for, write_site
 
@@ -76,6 +78,15 @@ def test_an_empty_scene_is_glanced_at_and_a_passage_is_whole(tmp_path, monkeypat
     assert feed.skipped > 25 and feed.dropped == 0
     # Late frames keep their capture times.
     assert np.ptp(starts[1:]) < 0.05
+
+
+def test_an_empty_glance_does_not_settle_an_earlier_one_with_an_animal():
+    """After a stall, several glances can come back before the next packet wakes the camera."""
+    feed = Feed(threading.Event())
+    feed.quiet = True
+    idler = Idler(Gst.Pad.new("sink", Gst.PadDirection.SINK), feed, 1, print)
+    verdicts = [idler._settle(second * Gst.SECOND, second == 2) for second in range(1, 6)]
+    assert verdicts == [True, False, False, False, False]
 
 
 def test_a_dash_between_two_glances_wakes_the_camera(tmp_path, monkeypatch):

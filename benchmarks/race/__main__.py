@@ -28,7 +28,7 @@ parser.add_argument(
 )
 parser.add_argument("--json", type=Path, help="Also write the figures here, after each part.")
 parser.add_argument("--minutes", type=float, default=3, help="Of training for each model.")
-parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--data", type=Path, default=os.environ.get("EDGEKIT_DATA", TOP.parent / "shared/data"))
 parser.add_argument(
     "--work", type=Path, default=TOP / "build/bench", help="Keeps models and clips for the next run."

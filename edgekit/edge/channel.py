@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 from typing import Any
 
 from edgekit.arrays import Floats
@@ -45,7 +46,8 @@ class Channel:
         # What `recorded_at` adds to the times of a clip.
         self._redating: float | None = None
         try:
-            self.thread = capture_thread(name, camera.configured_source(), model.spec, self.feed)
+            source = replace(camera.configured_source(), cameras=len(site.cameras))
+            self.thread = capture_thread(name, source, model.spec, self.feed)
         except EdgekitError as error:
             raise EdgekitError(f"cameras.{name}.source: {error}") from error
 

@@ -22,8 +22,8 @@ _DEPTH = 4
 _STALE_S = 0.5
 # A scene with no animal for this long is empty.
 _QUIET_S = 2
-# The longest that a live camera waits with a frame that it must not lose.
-_HOLD_ON_S = 0.25
+# The longest that a live camera is held up so that no frame of a burst is lost.
+_BURST_S = 1
 
 # Is told whether its frame shows an animal, and says whether it stands. If not, it comes again in its turn.
 Glance: TypeAlias = Callable[[bool], bool]
@@ -46,8 +46,6 @@ class Frame:
     thermal: Thermogram | None = None
     # Set on the few frames of an idle camera.
     glance: Glance | None = None
-    # Whether it comes in the burst with which a camera wakes.
-    held: bool = False
 
 
 def refit(frame: Frame, spec: ModelSpec) -> Frame:
@@ -86,7 +84,7 @@ class Feed:
         # time.monotonic() when a live camera's thread last showed that it is not stuck.
         self.tended_at = time.monotonic()
         # And when it last gave a frame.
-        self.fed_at = -math.inf
+        self.fed_at = self._burst_until = -math.inf
         # Whether the scene is empty, and the time of the last frame that was not.
         self.quiet = False
         self._stirred: float | None = None
@@ -94,7 +92,7 @@ class Feed:
         self._items: deque[Frame | Gap | End] = deque()
         self._ready, self._room = ready, threading.Condition()
 
-    def admits(self, moment: float, held: bool = False) -> bool:
+    def admits(self, moment: float) -> bool:
         """Whether a frame of this time is wanted, and has a chance. Ask before converting it."""
         # A little early is on time, since capture times jitter.
         if self._period and moment < self._due - self._period / 10:
@@ -103,7 +101,8 @@ class Feed:
         self._due = max(self._due, moment - self._period / 2) + self._period
         with self._room:
             queued = [item.time for item in self._items if isinstance(item, Frame)]
-        if self.live and not held and len(queued) >= _DEPTH and moment - queued[0] < _STALE_S:
+        full = self.live and len(queued) >= _DEPTH and time.monotonic() > self._burst_until
+        if full and moment - queued[0] < _STALE_S:
             self.lose()
             return False
         return True
@@ -116,6 +115,10 @@ class Feed:
         self.offered += 1
         self.dropped += 1
 
+    def expect_burst(self) -> None:
+        """For a moment, frames wait for room."""
+        self._burst_until = time.monotonic() + _BURST_S
+
     def saw(self, moment: float, animal: bool) -> None:
         """What the model made of a frame."""
         if animal or self._stirred is None:
@@ -123,14 +126,11 @@ class Feed:
         self.quiet = moment - self._stirred >= _QUIET_S
 
     def put(self, item: Frame | Gap | End) -> None:
-        """When full, a live feed drops its oldest frame, and a file waits. A held frame waits briefly."""
+        """When full, a live feed drops its oldest frame, and a file waits."""
         with self._room:
             if isinstance(item, Frame):
-                if item.held or not self.live:
-                    self._room.wait_for(
-                        lambda: len(self._items) < _DEPTH or self.closed.is_set(),
-                        _HOLD_ON_S if item.held else None,
-                    )
+                patience = max(0, self._burst_until - time.monotonic()) if self.live else None
+                self._room.wait_for(lambda: len(self._items) < _DEPTH or self.closed.is_set(), patience)
                 if self.closed.is_set():
                     return
                 self.offered, self.fed_at = self.offered + 1, item.arrived

@@ -47,6 +47,8 @@ class Idler:
         self._dozed = self._stamp = -1
         # The true timestamp of each glance in the decoder, by its stamp.
         self._glances: dict[int, int] = {}
+        # Once a glance has shown an animal, no later one may settle the frames about it.
+        self._sighted = False
         self._pushing, self._in_order, self._lock = False, 0, threading.Lock()
         self._probe = pad.add_probe(
             Gst.PadProbeType.BUFFER | Gst.PadProbeType.EVENT_DOWNSTREAM, self._on_item
@@ -83,7 +85,7 @@ class Idler:
         may_idle = self._in_order >= _IN_ORDER and self._feed.quiet
         # NVIDIA's decoder gives up a picture only when later ones follow, so a glance may be one behind.
         overdue = pts - self._settled > 2 * self._every + _PATIENCE_NS or len(self._held) >= _MAX_HELD
-        if not may_idle or (not key and self._stirs(buffer.get_size())) or overdue:
+        if self._sighted or not may_idle or (not key and self._stirs(buffer.get_size())) or overdue:
             self._wake()
         self._latest = pts
         restarts = may_idle and key and _restarts(buffer, self._caps)
@@ -108,6 +110,7 @@ class Idler:
     def _glance(self, at: int) -> None:
         start = max(index for index in range(at + 1) if self._held[index].restarts)
         *lead, glance = (packet for packet in self._held[start : at + 1] if packet.pts > self._glanced)
+        self._feed.expect_burst()
         for packet in lead:
             self._push(packet, self._next_stamp())
         self._glanced = self._glances[self._next_stamp()] = glance.pts
@@ -117,7 +120,8 @@ class Idler:
     def _settle(self, pts: int, animal: bool) -> bool:
         """The service's thread calls it."""
         with self._lock:
-            if stands := not animal and self._feed.quiet and pts > self._woke:
+            self._sighted |= animal and pts > self._woke
+            if stands := not self._sighted and self._feed.quiet and pts > self._woke:
                 self._settled = pts
         return stands
 
@@ -132,10 +136,11 @@ class Idler:
         if not self._held:
             return
         with self._lock:
-            self._woke = self._latest
+            self._woke, self._sighted = self._latest, False
         self._glances.clear()
         self._forget()
         held, self._held = self._held, []
+        self._feed.expect_burst()
         for packet in held:
             self._push(packet, packet.pts if packet.pts > self._settled else self._next_stamp())
 

@@ -42,6 +42,8 @@ class Source:
     # How often a live source is looked at while its scene is empty; 0 for every frame.
     idle_s: float = 1
     region: Region = WHOLE
+    # How many share the processor, with this one.
+    cameras: int = 1
 
     def with_login(self, username: str, password: str) -> "Source":
         if not self.pipeline.startswith("rtspsrc name=source"):

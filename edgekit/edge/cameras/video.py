@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import math
+import os
 import time
 from contextlib import ExitStack
 from typing import Any
@@ -35,6 +36,7 @@ _BEHIND_S = 10.0
 # A clip that ends this far before its stated length was cut short.
 _MISSING_S = 2.0
 _LEAST_STEP_S = 0.001
+_MAX_THREADS = 8
 
 
 class Video:
@@ -162,9 +164,12 @@ class _Attempt:
         return None
 
     def _on_element(self, _pipeline: Any, _parent: Any, element: Any) -> None:
-        if not self._feed.live or not (factory := element.get_factory()):
-            return
-        if factory.get_name() == "rtpjitterbuffer":
+        if not self._feed.live:
+            if element.find_property("max-threads"):
+                cores, cameras = len(os.sched_getaffinity(0)), self._source.cameras
+                # A clip that is alone must fill every core, and one thread is always waiting.
+                element.set_property("max-threads", min(_MAX_THREADS, cores // cameras + (cameras == 1)) or 1)
+        elif element.__gtype__.name == "GstRtpJitterBuffer":
             # An end of stream can deadlock it in GStreamer 1.22, and its teardown, so it gets none.
             element.get_static_pad("sink").add_probe(Gst.PadProbeType.EVENT_DOWNSTREAM, self._on_rtp_event)
         elif isinstance(element, GstVideo.VideoDecoder):
@@ -197,6 +202,13 @@ class _Attempt:
 
     def _on_pad(self, _: Any, pad: Any) -> None:
         if self._scaler is None:
+            if not self._feed.live and self._source.cameras == 1:
+                # The decoder then works on while a frame is scaled.
+                queue = Gst.parse_launch("queue max-size-buffers=6 max-size-bytes=0")
+                self._pipeline.add(queue)
+                queue.sync_state_with_parent()
+                pad.link(queue.get_static_pad("sink"))
+                pad = queue.get_static_pad("src")
             self._scaler = Scaler(self._feed.spec, self._on_frame, self._source.region)
             self._hooks.callback(self._scaler.release)
             self._hooks.callback(pad.remove_probe, pad.add_probe(Gst.PadProbeType.BUFFER, self._on_decoded))
@@ -221,9 +233,9 @@ class _Attempt:
         if not glance:
             self._step = moment - self._position if self.frames else 0.0
             self.frames, self._position = self.frames + 1, moment
-            if not self._feed.admits(moment, held):
+            if not self._feed.admits(moment):
                 return Gst.PadProbeReturn.DROP
-        self._passing: tuple[float, Glance | None, bool] = moment, glance, held
+        self._passing: tuple[float, Glance | None] = moment, glance
         self._scaler.aim(self._feed.spec)
         return Gst.PadProbeReturn.OK
 
@@ -241,7 +253,7 @@ class _Attempt:
         if not self._announced:
             self._announced = True
             log.info("%s: receiving %dx%d from %s", self._name, *fit.camera, self._source.label)
-        moment, glance, held = self._passing
+        moment, glance = self._passing
         wall = moment + (clock.offset() if self._feed.live else self._began)
         thermal = None if counts is None else Thermogram(counts, self._source.calibration)
-        self._feed.put(Frame(pixels, fit, moment, wall, time.monotonic(), None, thermal, glance, held))
+        self._feed.put(Frame(pixels, fit, moment, wall, time.monotonic(), None, thermal, glance))
