@@ -28,7 +28,7 @@ from tests.served import served
 # The usual input: labelled frames, frames of a clip, tables of a walk, and animals with a year of records.
 FRAMES, CLIP_FRAMES, TABLES, ANIMALS = 300, 250, 100, 50
 _DRAWN = 60
-_TRAIN = "train masks --from-scratch -o out"
+_TRAIN = "train masks --from-scratch --backbone mobilenetv4_conv_small -o out"
 # In the order in which they need each other.
 CASES = {
     "check-masks": "data check masks",
