@@ -43,6 +43,7 @@ _ELEMENTS = {
         "qtdemux",
         "matroskademux",
         "v4l2src",
+        "videocrop",
     ],
     "gstreamer1.0-plugins-bad": ["h264parse", "h265parse"],
     "gstreamer1.0-libav": ["avdec_h264", "avdec_h265", "avdec_ffv1"],

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from edgekit.arrays import Floats
-from edgekit.datasets import Instances
 from edgekit.edge import clock
 from edgekit.edge.cameras.capture import capture_thread
 from edgekit.edge.cameras.feed import Feed, Frame
@@ -34,9 +33,7 @@ class Channel:
         self._site, self._kind, self._recorded_at = site, camera.station.kind, camera.recorded_at
         self._station: Station = camera.station.start(model.spec)
         self._tell_weather = self._station.weather if isinstance(self._station, UsesWeather) else None
-        # A tracker wants the doubtful boxes too.
-        floor = getattr(camera.station, "decode_from", None)
-        self._decoding = {} if floor is None else {"min_score": floor}
+        self._decode_from = camera.station.decode_from
         self._envelope: dict[str, Any] = {"site": site.site, "device": site.device, "camera": name}
         self.swap(model)
         self._up, self._idle_s = False, camera.idle_s
@@ -67,9 +64,9 @@ class Channel:
         if self._tell_weather:
             # Today's weather is not that of a clip from another day.
             self._tell_weather(None if self._recorded_at else self._outbox.weather())
-        result = self.model.task.decode(output, frame.fit, **self._decoding)
+        result = self.model.task.decode(output, frame.fit, self._decode_from)
         decoded = time.monotonic()
-        animal = bool(len(result) if isinstance(result, Instances) else result.logits.max() > 0)
+        animal = bool(result)
         self.feed.saw(frame.time, animal)
         if frame.glance is None or frame.glance(animal):
             self._latest = frame.time

@@ -29,6 +29,10 @@ class Segmentation:
     logits: Floats
     fit: Fit
 
+    def __bool__(self) -> bool:
+        """Whether it shows an animal, as for Instances. It needs no mask."""
+        return bool(self.logits.max() > 0)
+
     @cached_property
     def mask(self) -> Bytes:
         """(H, W) uint8 class indices; 0 is the background."""

@@ -12,7 +12,6 @@ from edgekit.edge.stations.udder import UdderSettings
 
 __all__ = ["Observation", "Station", "StationSettings"]
 
-# Each station's settings have a `kind` and a `task`, and `start(spec)` makes the station.
 StationSettings = Annotated[
     UdderSettings | LaneSettings | PastureSettings | GaitSettings, Field(discriminator="kind")
 ]

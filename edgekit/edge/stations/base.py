@@ -1,12 +1,23 @@
 """What every station is."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, ClassVar, Protocol, TypeAlias, runtime_checkable
 
+from edgekit.choices import MIN_SCORE
 from edgekit.edge.cameras.feed import Frame
+from edgekit.edge.settings import Section
 
 # Each key names its unit. What was not measured is None.
 Measures: TypeAlias = dict[str, int | float | str | None]
+
+
+class Settings(Section):
+    """A camera's `station` section. Each kind adds its `kind`, and a `start(spec)` that makes the station."""
+
+    # What its model must be trained to do.
+    task: ClassVar[str]
+    # Boxes that score less do not reach the station.
+    decode_from: ClassVar[float] = MIN_SCORE
 
 
 @dataclass(frozen=True)

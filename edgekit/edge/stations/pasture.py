@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from edgekit.datasets import Instances
 from edgekit.edge.cameras.feed import Frame
 from edgekit.edge.settings import Name, Section
-from edgekit.edge.stations.base import Measures, Observation
+from edgekit.edge.stations.base import Measures, Observation, Settings
 from edgekit.edge.stations.geometry import Ground, Point, inside
 from edgekit.edge.stations.pedometer import SAMPLE_S, Pedometer, feet_of
 from edgekit.edge.stations.tally import Marks, Tally
@@ -44,7 +44,7 @@ class GroundPoint(Section):
     metres: Point
 
 
-class PastureSettings(Section):
+class PastureSettings(Settings):
     task: ClassVar[str] = "detect"
     # Doubtful boxes keep tracks alive.
     decode_from: ClassVar[float] = 0.1

@@ -9,8 +9,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from edgekit.edge.cameras.feed import Frame
-from edgekit.edge.settings import Section
-from edgekit.edge.stations.base import Measures, Observation, Presence
+from edgekit.edge.stations.base import Measures, Observation, Presence, Settings
 from edgekit.gait.travel import MIN_FRAMES, MIN_TRAVEL, RUNNING_LENGTHS_S, Series, median
 
 # What is seen, or touches another animal, for less than this is a flicker.
@@ -27,7 +26,7 @@ EDGE = 0.02
 _MAX_ANIMALS = 8
 
 
-class PassageSettings(Section):
+class PassageSettings(Settings):
     # Along the line that the animals walk on.
     px_per_m: float | None = Field(None, gt=0)
     # The share of the frame's height that an animal in the lane fills at least.

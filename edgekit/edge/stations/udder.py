@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from edgekit.edge.cameras.feed import Frame
-from edgekit.edge.stations.base import Measures, Observation, Presence, Weather
+from edgekit.edge.stations.base import Measures, Observation, Presence, Settings, Weather
 from edgekit.edge.stations.thermometer import ThermalSettings, Thermometer
 from edgekit.tasks import ModelSpec
 from edgekit.tasks.segment import Segmentation
@@ -22,7 +22,7 @@ _LONGEST_VISIT_S = 3600
 _PLAUSIBLE_C = (20, 45)
 
 
-class UdderSettings(ThermalSettings):
+class UdderSettings(Settings, ThermalSettings):
     task: ClassVar[str] = "segment"
 
     kind: Literal["udder"]

@@ -61,7 +61,7 @@ class View:
             self.late_at = now
         if abs(frame.time - self._looked_at) >= _APART_S:
             self._looked_at = frame.time
-            if len(result) if isinstance(result, Instances) else result.logits.max() > 0:
+            if result:
                 self._with_animals.append(self.latest)
 
     def keep(self, record: str, seen: Observation) -> None:
