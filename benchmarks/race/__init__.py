@@ -1,1 +1,1 @@
-"""edgekit against Ultralytics, side by side. `make bench` runs it, and docs/benchmarks.md has the method."""
+"""edgekit against Ultralytics, side by side. `make bench` runs it, and docs/speed.md has the method."""

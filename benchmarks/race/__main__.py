@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import stations
 from benchmarks.race import report
 from benchmarks.race.live import Day, many_cameras
-from benchmarks.race.material import FRAMES, write_panned
+from benchmarks.race.material import FRAMES, simulated_set, write_panned
 from benchmarks.race.models import SETS, Job, make_all
 from benchmarks.race.processes import CORES
 from benchmarks.race.same_job import same_job, same_network
@@ -24,7 +24,7 @@ parser.add_argument(
     "parts",
     nargs="*",
     metavar="PART",
-    help=f"Of {', '.join(PARTS)}. With none, all run and the docs are rewritten.",
+    help=f"Of {', '.join(PARTS)}. With none, all run, and real data rewrites the docs.",
 )
 parser.add_argument("--json", type=Path, help="Also write the figures here, after each part.")
 parser.add_argument("--minutes", type=float, default=3, help="Of training for each model.")
@@ -36,14 +36,18 @@ parser.add_argument(
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"there is no part {min(unknown)}")
-if missing := [name for name in SETS.values() if not (options.data / name).is_dir()]:
-    parser.error(
-        f"{options.data} lacks {', '.join(missing)}. Set EDGEKIT_DATA; docs/benchmarks.md names the sources."
-    )
 
-work = options.work.resolve()
+data, work = options.data.resolve(), options.work.resolve()
+if simulated := not all((data / name).is_dir() for name in SETS.values()):
+    print(f"{data} lacks one of {', '.join(SETS.values())}, so the simulator's animals stand in.")
+    work /= "simulated"
 jobs = {
-    task: Job(task, options.data.resolve() / name, work / f"{task}-{options.minutes:g}", options.minutes)
+    task: Job(
+        task,
+        simulated_set(task, work / f"{task}-data") if simulated else data / name,
+        work / f"{task}-{options.minutes:g}",
+        options.minutes,
+    )
     for task, name in SETS.items()
 }
 
@@ -74,6 +78,7 @@ figures = {
     "hardware": f"{len(CORES)} cores of {cpu_platform().partition('|')[2]} ({platform.machine()})",
     "ultralytics": version("ultralytics-opencv-headless"),
     "openvino": version("openvino"),
+    "simulated": simulated,
     "minutes": options.minutes,
     "rounds": options.rounds,
 }
@@ -83,6 +88,6 @@ for part in options.parts or PARTS:
     figures[part] = measures[part]()
     print(f"\n{report.TABLES[part](figures[part])}", flush=True)
     if options.json:
-        options.json.write_text(json.dumps(figures, indent=2))
-if not options.parts:
+        options.json.write_text(json.dumps(report.summary(figures), indent=2))
+if not (options.parts or simulated):
     report.write_docs(figures, TOP / "docs")

@@ -11,9 +11,18 @@ import yaml
 from edgekit.clips import write_clip
 from edgekit.datasets import Dataset, Instances
 from edgekit.datasets.pictures import read_picture
+from edgekit.demo.farm import SCENES
 from edgekit.tasks.prepare import PAD, Fit, to_channels
 
 SIZE, CAMERA, FPS, FRAMES = (640, 384), (1920, 1080), 25, 1000
+
+
+def simulated_set(task: str, folder: Path) -> Path:
+    if not folder.exists():
+        scene = SCENES[{"segment": "lane", "detect": "pasture", "pose": "gait"}[task]]
+        scene.write_stills(part := folder.with_suffix(".part"), 300, seed=2)
+        part.rename(folder)
+    return folder
 
 
 def write_for_peer(dataset: Dataset, folder: Path) -> Path:

@@ -11,9 +11,16 @@ _JOBS = {"segment": "Segmentation", "detect": "Detection with tracking", "pose":
 def heading(figures):
     return (
         "On {hardware}, against Ultralytics {ultralytics}, both on OpenVINO {openvino} in INT8.\n"
-        "Models train for {minutes:g} minutes on one core. Each figure is the median and range of "
-        "{rounds} rounds."
-    ).format(**figures)
+        "Models train on {kind} frames for {minutes:g} minutes on one core. Each figure is the median and "
+        "range of {rounds} rounds."
+    ).format(**figures, kind="SIMULATED" if figures["simulated"] else "real")
+
+
+def summary(figures):
+    """For the JSON file: each job's ratio, and under `details` all that each part measured."""
+    about = {key: value for key, value in figures.items() if key not in TABLES}
+    ratios = {task: job["ratio"] for task, job in figures.get("same_job", {}).items()}
+    return about | {"same_job": ratios, "details": {key: figures[key] for key in TABLES if key in figures}}
 
 
 def _table(names, rows):
