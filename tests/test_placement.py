@@ -1,5 +1,8 @@
 """Where Q/DQ pairs go, what stays FP32, and the linter that checks both."""
 
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,8 +19,9 @@ from edgekit.calibration.reference import Reference
 from edgekit.calibration.survey import survey
 from edgekit.calibration.topology import Topology
 from edgekit.engines.cpu import CpuEngine
+from edgekit.engines.cpu_overflow import overflows
 from edgekit.engines.plans import Plan
-from tests.helpers import needs_tensorrt
+from tests.helpers import TOP, needs_tensorrt
 
 FRAMES = np.random.default_rng(0).integers(256, size=(2, 32, 32, 4), dtype=np.uint8)
 GRAPH = """
@@ -58,22 +62,53 @@ WEIGHTS = {
     "wide": (256, 256),
     "bins": (1, 16, 1, 1),
 }
+# The largest weights on the largest activations. The first layer's input is signed, and the second's is not.
+BRIGHTEST = """
+<ir_version: 9, opset_import: ["": 19]>
+brightest (uint8[1, 8, 8, 4] frames) => (float[1, 16, 8, 8] made) {
+    floats = Cast <to = 1> (frames)
+    pixels = Transpose <perm = [0, 3, 1, 2]> (floats)
+    stem = Conv (pixels, stem_w)
+    positive = Relu (stem)
+    inner = Conv (positive, inner_w)
+    grouped = Conv <group = 2> (inner, grouped_w)
+    spread = ConvTranspose (grouped, spread_w)
+    made = MatMul (spread, made_w)
+}"""
+BRIGHTEST_WEIGHTS = {
+    "stem": (16, 4, 1, 1),
+    "inner": (16, 16, 1, 1),
+    "grouped": (16, 8, 1, 1),
+    "spread": (16, 16, 1, 1),
+    "made": (8, 8),
+}
+
+
+def case_of(text, weights, frames):
+    model = onnx.parser.parse_model(text)
+    for name, weight in weights.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.float32(weight), f"{name}_w"))
+    for node in model.graph.node:
+        node.name = node.output[0]
+    seen = survey(model, frames)
+    layers = find_layers(model, seen.shapes)
+    chosen = [layer for layer in layers if not layer.float_because]
+    tensors = sorted({chain[0][2] for layer in chosen for chain in layer.inputs})
+    ranges = {name: METHODS["minmax"](counts) for name, counts in measure(model, tensors, frames).items()}
+    return model, layers, seen, quantise(model, chosen, ranges)
 
 
 @pytest.fixture(scope="module")
 def case():
-    model, rng = onnx.parser.parse_model(GRAPH), np.random.default_rng(0)
-    for name, shape in WEIGHTS.items():
-        weight = rng.normal(0, 0.005 if name in ("stem", "wide") else 0.3, shape).astype(np.float32)
-        model.graph.initializer.append(numpy_helper.from_array(weight, f"{name}_w"))
-    for node in model.graph.node:
-        node.name = node.output[0]
-    seen = survey(model, FRAMES)
-    layers = find_layers(model, seen.shapes)
-    chosen = [layer for layer in layers if not layer.float_because]
-    tensors = sorted({chain[0][2] for layer in chosen for chain in layer.inputs})
-    ranges = {name: METHODS["minmax"](counts) for name, counts in measure(model, tensors, FRAMES).items()}
-    return model, layers, seen, quantise(model, chosen, ranges)
+    rng, spreads = np.random.default_rng(0), {"stem": 0.005, "wide": 0.005}
+    weights = {name: rng.normal(0, spreads.get(name, 0.3), shape) for name, shape in WEIGHTS.items()}
+    return case_of(GRAPH, weights, FRAMES)
+
+
+def on_the_cpu(model, frames):
+    spec = SimpleNamespace(input_shape=frames.shape[1:])
+    bundle = SimpleNamespace(graph=lambda *_: model.SerializeToString(), manifest=SimpleNamespace(spec=spec))
+    return CpuEngine(bundle, "int8").infer(frames)
 
 
 def test_each_rule_keeps_its_layer_in_float(case):
@@ -111,10 +146,27 @@ def test_the_cpu_engine_matches_the_reference_across_a_concatenation(case):
     model = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(case[3])).extract_model(
         ["frames"], ["mixed"]
     )
-    spec = SimpleNamespace(input_shape=FRAMES.shape[1:])
-    bundle = SimpleNamespace(graph=lambda *_: model.SerializeToString(), manifest=SimpleNamespace(spec=spec))
     expected = Reference.of(model)(FRAMES)
-    assert np.abs(CpuEngine(bundle, "int8").infer(FRAMES) - expected).mean() < 0.005 * expected.std()
+    # Where sums would overflow, weights have one bit less.
+    allowed = 0.04 if overflows() else 0.005
+    assert np.abs(on_the_cpu(model, FRAMES) - expected).mean() < allowed * expected.std()
+
+
+def brightest_share():
+    """The CPU engine's lowest output, as a share of the reference's."""
+    frames = np.full((1, 8, 8, 4), 255, np.uint8)
+    *_, model = case_of(
+        BRIGHTEST, {name: np.ones(shape) for name, shape in BRIGHTEST_WEIGHTS.items()}, frames
+    )
+    return (on_the_cpu(model, frames) / Reference.of(model)(frames)).min()
+
+
+@pytest.mark.parametrize("instructions", ["AVX2", "ALL"])
+def test_int8_sums_do_not_overflow(instructions):
+    code = "from tests.test_placement import brightest_share; print(brightest_share())"
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}
+    share = subprocess.check_output([sys.executable, "-c", code], cwd=TOP, env=environment)
+    assert float(share) == pytest.approx(1, abs=0.04)
 
 
 def test_decoding_and_large_values_stay_fp32(case):

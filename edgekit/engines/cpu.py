@@ -10,6 +10,7 @@ from edgekit.arrays import Bytes, Floats
 from edgekit.bundle import Bundle, Precision
 from edgekit.engines.base import Engine
 from edgekit.engines.cpu_graph import openvino, read_graph
+from edgekit.engines.cpu_overflow import avoid_overflow, overflows
 from edgekit.errors import EdgekitError
 
 
@@ -34,6 +35,8 @@ class CpuEngine(Engine):
         }
         try:
             model = read_graph(core, bundle.graph(precision, "fp32"), bundle.manifest.spec.input_shape)
+            if precision == "int8" and overflows():
+                avoid_overflow(model)
             try:
                 self.compiled = core.compile_model(model, "CPU", settings)
             except RuntimeError:  # its fusion of attention fails on Mask2Former

@@ -12,7 +12,7 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 from openvino import opset13  # noqa: E402
 
-__all__ = ["openvino", "read_graph"]
+__all__ = ["end_of_pair", "moved_inputs", "openvino", "opset13", "read_graph", "rounded_between"]
 
 # What a Q/DQ pair is read as, after its FakeQuantize.
 _DEQUANTISE = "Convert", "Convert", "Subtract", "Multiply"
@@ -41,7 +41,7 @@ def _quantise_early(model: Any) -> None:
         return reader.get_node().get_instance_id(), reader.get_index()
 
     for node in model.get_ordered_ops():
-        if last := _end_of_pair(node):
+        if (last := end_of_pair(node)) and node.input_value(0).get_node().get_type_name() != "Constant":
             for reader in last.output(0).get_target_inputs():
                 steps[key(reader)] = last.input_value(1).get_node().data.item()
                 reader.replace_source_output(node.input_value(0))
@@ -49,7 +49,7 @@ def _quantise_early(model: Any) -> None:
     nodes = model.get_ordered_ops()
     alive = {node.get_instance_id() for node in nodes}
     for node in reversed(nodes):
-        if moved := _moved(node):
+        if moved := moved_inputs(node):
             readers = [key(reader) for output in node.outputs() for reader in output.get_target_inputs()]
             readers = [reader for reader in readers if reader[0] in alive]
             if len({steps.get(reader) for reader in readers}) == 1 and readers[0] in steps:
@@ -59,14 +59,18 @@ def _quantise_early(model: Any) -> None:
     for reader in (reader for node in nodes for reader in node.inputs() if key(reader) in steps):
         source, step = reader.get_source_output(), steps[key(reader)]
         if (source, step) not in rounded:
-            ends = np.float32(-128 * step), np.float32(127 * step)
-            rounded[source, step] = opset13.fake_quantize(source, *ends, *ends, 256).output(0)
+            rounded[source, step] = rounded_between(source, -128 * step, 127 * step)
         reader.replace_source_output(rounded[source, step])
 
 
-def _end_of_pair(node: Any) -> Any:
-    """The last node of an activation's Q/DQ pair that begins at `node`, or None."""
-    if node.get_type_name() != "FakeQuantize" or node.input_value(0).get_node().get_type_name() == "Constant":
+def rounded_between(source: Any, low: float, high: float) -> Any:
+    ends = np.float32(low), np.float32(high)
+    return opset13.fake_quantize(source, *ends, *ends, 256).output(0)
+
+
+def end_of_pair(node: Any) -> Any:
+    """The last node of the Q/DQ pair that begins at `node`, or None."""
+    if node.get_type_name() != "FakeQuantize":
         return None
     for kind in _DEQUANTISE:
         readers = [reader.get_node() for reader in node.output(0).get_target_inputs()]
@@ -76,7 +80,7 @@ def _end_of_pair(node: Any) -> Any:
     return node
 
 
-def _moved(node: Any) -> list[Any]:
+def moved_inputs(node: Any) -> list[Any]:
     """The inputs whose values a node only moves about."""
     kind = node.get_type_name()
     nearest = kind == "Interpolate" and node.get_attributes()["mode"] == "nearest"
