@@ -13,6 +13,7 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from edgekit.bundle.manifest import FrameSet
 from edgekit.edge.cameras import scaler
 from edgekit.edge.monitor.hardware import Sensors
 from edgekit.edge.schemas import json_schemas
@@ -134,6 +135,15 @@ def test_replay_raises_its_alert(tmp_path, pasture_bundle, monkeypatch, fault):
     assert accuracy["fell"] and alert["cause"] == "replay_accuracy"
     jsonschema.validate(alert, json_schemas()["alert"])
     assert "replay_accuracy" in edgekit("events", tmp_path / "state", "--kind", "device_alert").stdout
+
+
+@pytest.mark.parametrize("fault, excused", [(corrupt, True), (swap_channels, False), (distort, False)])
+def test_a_small_test_set_excuses_no_fault_of_the_scaler(
+    tmp_path, pasture_bundle, monkeypatch, fault, excused
+):
+    monkeypatch.setattr(FrameSet, "leeway", 1.0)
+    accuracy, _ = replayed(tmp_path, pasture_bundle, "pasture", monkeypatch, fault)
+    assert accuracy["fell"] != excused
 
 
 def test_pictures_go_first_from_a_full_disk(tmp_path, monkeypatch):

@@ -6,15 +6,20 @@ import time
 from collections.abc import Generator, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TypeAlias, TypeVar
 
+import cv2
+
 from edgekit.datasets import Sample
+from edgekit.datasets.pictures import read_picture
 from edgekit.edge.cameras.stills import still_scaler
 from edgekit.edge.labels.corrected import Corrected
 from edgekit.edge.monitor.settings import Monitor
 from edgekit.errors import EdgekitError
 from edgekit.model import Model
 from edgekit.tasks import Comparison
+from edgekit.tasks.prepare import prepare
 from edgekit.tasks.scoring import bootstrap, interval
 
 log = logging.getLogger(__name__)
@@ -25,6 +30,8 @@ _LOOK_FOR_LABELS_S = 2
 _DRAWS_A_STEP = 20
 # With fewer earlier site frames than this, the export's figure is the one to keep up with.
 _BASELINE_FRAMES = 20
+# On this many frames, thumbnails from a sound scaler are within this many levels of training's.
+_SCALED_FRAMES, _THUMBNAIL, _ALIKE = 8, (32, 32), 2
 
 _Result = TypeVar("_Result")
 # Work that pauses after each frame.
@@ -86,12 +93,28 @@ class Scorer:
                 self._versions[name], self._passes[name] = version, self._site(name)
 
     def _replay(self) -> Steps[Figure | None]:
-        bundle = self._model.bundle
-        frames = yield from self._compare(bundle.samples(bundle.manifest.report))
+        report = self._model.bundle.manifest.report
+        samples = self._model.bundle.samples(report)
+        frames = yield from self._compare(samples)
         fields = yield from self._describe("replay", frames)
+        # Rounding is an excuse only for a scaler that gives the right picture.
+        leeway = report.leeway if (yield from self._scales_as_trained(samples[:_SCALED_FRAMES])) else 0
         metric = fields["metric"]
-        at_best = fields["metrics"][metric] + bundle.manifest.report.leeway
+        at_best = fields["metrics"][metric] + leeway
         return self._cameras, self._judged(fields, at_best, fields["export_metrics"][metric])
+
+    def _scales_as_trained(self, samples: Sequence[Sample]) -> Steps[bool]:
+        spec, errors = self._model.spec, []
+        with still_scaler(spec) as scale:
+            for sample in samples:
+                picture = read_picture(sample.image)
+                ours, theirs = (
+                    cv2.resize(pixels, _THUMBNAIL, interpolation=cv2.INTER_AREA)
+                    for pixels, _ in (scale(picture), prepare(picture, spec))
+                )
+                errors.append(float(cv2.absdiff(ours, theirs).mean()))
+                yield
+        return fmean(errors) < _ALIKE
 
     def _site(self, camera: str) -> Steps[Figure | None]:
         task, compare = self._model.task, partial(self._compare, with_animals=True)
