@@ -16,6 +16,7 @@ from edgekit.edge.identity.readers import read_log
 from edgekit.edge.mqtt import probe
 from edgekit.edge.site import Camera, Site
 from edgekit.edge.updates.history import History
+from edgekit.edge.updates.slots import require_task
 from edgekit.engines import open_engine
 from edgekit.engines.nvidia import needs_gpu
 from edgekit.errors import EdgekitError
@@ -49,12 +50,8 @@ def examine_equipment(site: Site, running: bool) -> Iterator[Finding]:
 
 def _bundle(site: Site, camera: Camera) -> Iterator[Result]:
     bundle = History(site.state_dir, Bundle(camera.model)).current()
-    spec, station = bundle.manifest.spec, camera.station
-    if spec.task != station.task:
-        detail = f"{bundle.path.name} is trained to {spec.task}"
-        yield "fail", detail, f"Give the {station.kind} station a model that is trained to {station.task}."
-        return
-    station.start(spec)
+    require_task(camera, bundle)
+    camera.station.start(bundle.manifest.spec)
     if camera.precision not in (None, *bundle.manifest.precisions):
         yield "fail", f"{bundle.path.name} holds no {camera.precision} model", "Remove the precision key."
     elif needs_gpu(site.backend):

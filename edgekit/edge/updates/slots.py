@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgekit.bundle import Bundle, Precision
-from edgekit.edge.site import Site
+from edgekit.edge.site import Camera, Site
 from edgekit.edge.updates.history import History
 from edgekit.engines import open_engine
 from edgekit.errors import EdgekitError
@@ -42,16 +42,19 @@ class Slot:
         return self.open(self.history.base)
 
 
+def require_task(camera: Camera, bundle: Bundle) -> None:
+    if (task := bundle.manifest.spec.task) != camera.station.task:
+        raise EdgekitError(
+            f"{bundle.path}: it is trained to {task}. "
+            f"Give the {camera.station.kind} station a model that is trained to {camera.station.task}."
+        )
+
+
 def slots_of(site: Site) -> list[Slot]:
     bundles = {path: Bundle(path) for path in {camera.model.resolve() for camera in site.cameras.values()}}
     sharing = defaultdict(list)
     for name, camera in site.cameras.items():
-        bundle = bundles[camera.model.resolve()]
-        if (task := bundle.manifest.spec.task) != camera.station.task:
-            raise EdgekitError(
-                f"cameras.{name}.model: the {camera.station.kind} station needs a model "
-                f"that is trained to {camera.station.task}, not to {task}."
-            )
+        require_task(camera, bundle := bundles[camera.model.resolve()])
         sharing[bundle, camera.precision].append(name)
     return [
         Slot(site, History(site.state_dir, bundle), precision, names)
