@@ -40,6 +40,7 @@ test-device: test-system
 	$(DEVICE)/bin/pytest @tests/device.args
 
 bench: $(VENV)/.dev
+	$(call apt-install,gstreamer1.0-tools)
 	$(BIN)/python -m benchmarks.race $(PARTS) $(if $(JSON),--json '$(JSON)') $(if $(MINUTES),--minutes $(MINUTES))
 
 lint: $(VENV)/.dev test-system
