@@ -159,6 +159,7 @@ def ms_a_frame(scene: Scene) -> float:
 
 def measure() -> dict[str, dict[str, float]]:
     """For each station, the median, least and most of its rounds, in ms a frame. The first only warms up."""
+    cv2.setNumThreads(0)  # as the service does
     figures = {}
     for name, make in SCENES.items():
         scene = make()

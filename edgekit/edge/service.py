@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+import cv2
+
 from edgekit.edge.channel import Channel
 from edgekit.edge.group import Group
 from edgekit.edge.monitor.hardware import Sensors
@@ -61,6 +63,8 @@ class Service:
 
     def run(self) -> None:
         """Return once stopped, or once every source has ended. Raises then if part of a source was lost."""
+        # OpenCV's threads spin between jobs, which doubles the cost of work this small.
+        cv2.setNumThreads(0)
         with closing(Keeper()) as keeper:
             for channel in self._channels:
                 channel.start(self._outbox, keeper)
