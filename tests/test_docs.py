@@ -121,7 +121,7 @@ def leaves(command=main):
 def test_options_that_are_named_alone_exist():
     known = {name for command in leaves() for option in command.params for name in option.opts}
     named = {span.split()[0] for page in PAGES for span in spans(page) if span.startswith("--")}
-    assert named - known <= {"--system-site-packages"}
+    assert named - known <= {"--help", "--system-site-packages"}
 
 
 def site_keys(kind=Site):

@@ -13,6 +13,7 @@ from benchmarks.race.models import SETS, Job, make_all
 from benchmarks.race.processes import CORES
 from benchmarks.race.same_job import same_job, same_network
 from edgekit.engines.cpu import cpu_platform
+from edgekit.engines.cpu_overflow import overflows
 
 TOP = Path(__file__).parents[2]
 PARTS = "same_job", "same_network", "stations", "working_day", "cameras"
@@ -74,8 +75,9 @@ measures = {
     "working_day": working_day,
     "cameras": lambda: many_cameras(jobs["detect"].bundle(), clip("detect"), clip("detect", FRAMES // 4)),
 }
+kind = platform.machine() + ", no VNNI" * overflows()
 figures = {
-    "hardware": f"{len(CORES)} cores of {cpu_platform().partition('|')[2]} ({platform.machine()})",
+    "hardware": f"{len(CORES)} cores of {cpu_platform().partition('|')[2]} ({kind})",
     "ultralytics": version("ultralytics-opencv-headless"),
     "openvino": version("openvino"),
     "simulated": simulated,
