@@ -8,6 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from benchmarks import walking as benchmark
+from edgekit.demo.farm import SCENES
 from edgekit.simulator.walkway import Walkway
 from tests.walking import frame_at, observe, results, start
 
@@ -119,7 +120,7 @@ def test_a_reversed_antenna_is_refused(kind):
 @pytest.mark.slow
 def test_the_whole_pipeline_counts_each_passage_once_and_measures_it(kind, tmp_path):
     footage = Walkway(3, seed=6).footage(kind, 15)
-    records = benchmark.run(tmp_path / "site", benchmark.make_bundle(tmp_path, kind), footage)
+    records = benchmark.run(tmp_path / "site", SCENES[kind].export(tmp_path / "a.ekb"), footage)
     assert [record["quality"]["usable"] for record in records] == [True] * 3
     errors = benchmark.worst_errors([record["measures"] for record in records], footage.truth)
     assert errors["speed_m_s"] < 0.05 and errors["stride_m" if kind == "gait" else "length_m"] < 0.05
