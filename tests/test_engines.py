@@ -1,11 +1,13 @@
 import sys
 
+import numpy as np
 import pytest
 
 import edgekit
 from edgekit import EdgekitError
 from edgekit.bundle import Bundle
 from edgekit.engines import nvidia
+from edgekit.engines.base import check
 from edgekit.engines.cpu import CpuEngine
 from tests.helpers import least_alike
 
@@ -29,6 +31,18 @@ def test_the_cpu_matches_the_reference(bundle, precision):
     opened = Bundle(bundle)
     inputs, references = opened.checks(precision)
     assert least_alike(opened, CpuEngine(opened, precision).infer(inputs), references) > 0.98
+
+
+def test_frames_on_which_int8_is_unsure_excuse_rounding_but_not_blindness(bundle, monkeypatch):
+    opened = Bundle(bundle)
+    engine, (inputs, floats) = CpuEngine(opened, "int8"), opened.checks("float")
+    shifted = np.roll(floats, 2, axis=-1)
+    assert least_alike(opened, shifted, floats) < 0.85
+    monkeypatch.setattr(opened, "checks", lambda kind: (inputs, shifted if kind == "int8" else floats))
+    check(engine, opened)
+    monkeypatch.setattr(engine, "infer", lambda _: floats - 100)
+    with pytest.raises(EdgekitError, match="wrong results"):
+        check(engine, opened)
 
 
 @pytest.mark.parametrize(("missing", "cause"), [("tensorrt", "--system-site-packages"), ("pycuda", "pycuda")])
