@@ -36,9 +36,10 @@ def test_the_cpu_matches_the_reference(bundle, precision):
 def test_frames_on_which_int8_is_unsure_excuse_rounding_but_not_blindness(bundle, monkeypatch):
     opened = Bundle(bundle)
     engine, (inputs, floats) = CpuEngine(opened, "int8"), opened.checks("float")
-    shifted = np.roll(floats, 2, axis=-1)
-    assert least_alike(opened, shifted, floats) < 0.85
+    shifted = np.roll(floats, 1, axis=-1)
+    assert least_alike(opened, shifted, floats) < 0.9
     monkeypatch.setattr(opened, "checks", lambda kind: (inputs, shifted if kind == "int8" else floats))
+    monkeypatch.setattr(engine, "infer", lambda _: floats)
     check(engine, opened)
     monkeypatch.setattr(engine, "infer", lambda _: floats - 100)
     with pytest.raises(EdgekitError, match="wrong results"):

@@ -42,9 +42,9 @@ def check(engine: Engine, bundle: Bundle) -> None:
     task, (inputs, references) = task_of(bundle.manifest.spec), bundle.checks(engine.precision)
     least, calibration = task.min_agreement, bundle.manifest.calibration
     if calibration and engine.precision == "int8":
-        # Two right engines round differently, and each may be as far from float as the export found,
-        # in all or on these few frames.
-        here = agreement(map(task.overlap, references, bundle.checks("float")[1]))
+        # Two right engines round differently, and each may be as far from float as the export found.
+        # These few frames may be harder than that, which excuses only so much.
+        here = max(least, agreement(map(task.overlap, references, bundle.checks("float")[1])))
         least = min(least, calibration.agreement**2, here**2)
     if (alike := agreement(map(task.overlap, engine.infer(inputs), references))) < least:
         engine.close()
