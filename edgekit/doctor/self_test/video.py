@@ -72,7 +72,8 @@ def pixels(case: str) -> Iterator[Result]:
 
 def repeated(path: Path, times: int) -> Path:
     """Write the H.264 sample so many times over, without encoding it again."""
-    copies = " ".join(f"filesrc name=copy{index} ! qtdemux ! joined." for index in range(times))
+    # Without `identity`, the demuxers would race for the pads of `concat`.
+    copies = " ".join(f"filesrc name=copy{index} ! qtdemux ! identity ! joined." for index in range(times))
     pipeline = parse_pipeline(f"concat name=joined ! h264parse ! mp4mux ! filesink name=sink {copies}")
     pipeline.get_by_name("sink").set_property("location", str(path))
     for index in range(times):
