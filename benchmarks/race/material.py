@@ -68,7 +68,8 @@ def _rows(label, fit, corner):
     seen = label.keypoints[..., 2:] > 0
     points = np.dstack([np.clip((label.keypoints[..., :2] + corner) / SIZE, 0, 1), np.full(seen.shape, 2)])
     boxes = (label.centres + corner) / SIZE, label.sides / SIZE
-    return np.column_stack([label.classes - 1, *boxes, (points * seen).reshape(len(label), -1)])
+    flat = (points * seen).reshape(len(label), 3 * points.shape[1])
+    return np.column_stack([label.classes - 1, *boxes, flat])
 
 
 def write_panned(dataset: Dataset, path: Path, frames: int) -> None:
