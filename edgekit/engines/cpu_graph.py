@@ -12,7 +12,7 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 from openvino import opset13  # noqa: E402
 
-__all__ = ["end_of_pair", "moved_inputs", "openvino", "opset13", "read_graph", "rounded_between"]
+__all__ = ["end_of_pair", "moved_inputs", "openvino", "opset13", "read_graph", "rounded_between", "source_of"]
 
 # What a Q/DQ pair is read as, after its FakeQuantize.
 _DEQUANTISE = "Convert", "Convert", "Subtract", "Multiply"
@@ -41,9 +41,9 @@ def _quantise_early(model: Any) -> None:
         return reader.get_node().get_instance_id(), reader.get_index()
 
     for node in model.get_ordered_ops():
-        if (last := end_of_pair(node)) and node.input_value(0).get_node().get_type_name() != "Constant":
+        if (last := end_of_pair(node)) and source_of(node, 0).get_type_name() != "Constant":
             for reader in last.output(0).get_target_inputs():
-                steps[key(reader)] = last.input_value(1).get_node().data.item()
+                steps[key(reader)] = source_of(last, 1).data.item()
                 reader.replace_source_output(node.input_value(0))
     # Reading the order again leaves out the pairs, which no output depends on now.
     nodes = model.get_ordered_ops()
@@ -61,6 +61,10 @@ def _quantise_early(model: Any) -> None:
         if (source, step) not in rounded:
             rounded[source, step] = rounded_between(source, -128 * step, 127 * step)
         reader.replace_source_output(rounded[source, step])
+
+
+def source_of(node: Any, index: int) -> Any:
+    return node.input_value(index).get_node()
 
 
 def rounded_between(source: Any, low: float, high: float) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edgekit.engines.cpu_graph import end_of_pair, moved_inputs, openvino, opset13, rounded_between
+from edgekit.engines.cpu_graph import end_of_pair, moved_inputs, openvino, opset13, rounded_between, source_of
 
 
 @cache
@@ -26,16 +26,16 @@ def avoid_overflow(model: Any) -> None:
     """What a ReLU gives has 7 bits, and loses nothing. Any other layer's weights lose their last bit."""
     rounders = [node for node in model.get_ordered_ops() if node.get_type_name() == "FakeQuantize"]
     for node in rounders:
-        if _source(node, 0).get_type_name() == "Relu" and not _is_joined(node):
-            top = _source(node, 2).data.item()
+        if source_of(node, 0).get_type_name() == "Relu" and not _is_joined(node):
+            top = source_of(node, 2).data.item()
             clamped = opset13.clamp(node.input_value(0), 0, top)
             node.output(0).replace(rounded_between(clamped, 0, top / 127 * 255))
     for node in rounders:
         # The only pairs that are still whole are those of weights.
         last = end_of_pair(node)
         if last and any(_may_overflow(reader.get_node()) for reader in last.output(0).get_target_inputs()):
-            step = _source(node, 2).data / 127
-            integers = np.rint(_source(node, 0).data / step)
+            step = source_of(node, 2).data / 127
+            integers = np.rint(source_of(node, 0).data / step)
             last.output(0).replace(_dequantised(np.rint(integers / 2), 2 * step))
 
 
@@ -49,17 +49,13 @@ def _may_overflow(layer: Any) -> bool:
     if layer.get_type_name() in ("Reshape", "ShapeOf"):  # of a grouped convolution's weights
         # A depthwise kernel adds in 32 bits.
         return bool(layer.get_input_shape(0)[1] > 1)
-    return not _is_unsigned(_source(layer, 0))
+    return not _is_unsigned(source_of(layer, 0))
 
 
 def _is_unsigned(node: Any) -> bool:
     if moved := moved_inputs(node):
-        return all(_is_unsigned(each.get_source_output().get_node()) for each in moved)
-    return node.get_type_name() == "FakeQuantize" and not _source(node, 1).data.any()
-
-
-def _source(node: Any, index: int) -> Any:
-    return node.input_value(index).get_node()
+        return all(_is_unsigned(source_of(node, each.get_index())) for each in moved)
+    return node.get_type_name() == "FakeQuantize" and not source_of(node, 1).data.any()
 
 
 def _dequantised(integers: Any, step: Any) -> Any:
